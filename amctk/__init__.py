@@ -1,0 +1,50 @@
+"""Learn regression procedures by adversarial Monte Carlo meta-learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from amctk.errors import InputError as InputError
+    from amctk.errors import TrainingError as TrainingError
+    from amctk.evaluation.auditing import audit as audit
+    from amctk.evaluation.evaluating import evaluate as evaluate
+    from amctk.interfaces import Description as Description
+    from amctk.interfaces import Draw as Draw
+    from amctk.interfaces import EquivariantArchitecture as EquivariantArchitecture
+    from amctk.interfaces import Estimate as Estimate
+    from amctk.interfaces import LatentSpace as LatentSpace
+    from amctk.interfaces import Loss as Loss
+    from amctk.interfaces import ModelFamily as ModelFamily
+    from amctk.interfaces import NumpyFamily as NumpyFamily
+    from amctk.interfaces import PriorNetwork as PriorNetwork
+    from amctk.interfaces import Random as Random
+    from amctk.interfaces import Recipe as Recipe
+    from amctk.interfaces import Scenario as Scenario
+    from amctk.interfaces import Signal as Signal
+    from amctk.interfaces import Size as Size
+    from amctk.interfaces import Symmetry as Symmetry
+    from amctk.interfaces import Tasks as Tasks
+    from amctk.registry import hookimpl as hookimpl
+    from amctk.regressor.estimator import AMCRegressor as AMCRegressor
+    from amctk.training import run as run
+
+# Names load on first use, so that `amctk --help` does not wait for torch.
+_NAMES = {
+    "errors": "InputError TrainingError",
+    "evaluation.auditing": "audit",
+    "evaluation.evaluating": "evaluate",
+    "interfaces": "Description Draw EquivariantArchitecture Estimate LatentSpace Loss ModelFamily "
+    "NumpyFamily PriorNetwork Random Recipe Scenario Signal Size Symmetry Tasks",
+    "registry": "hookimpl",
+    "regressor.estimator": "AMCRegressor",
+    "training": "run",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'amctk' has no attribute {name!r}")
+        return getattr(import_module(f"amctk.{_HOMES[name]}"), name)

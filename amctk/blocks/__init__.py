@@ -1,0 +1,22 @@
+"""Public building blocks that more than one plugin needs."""
+
+from amctk.blocks.ball import ball_latent, ball_point
+from amctk.blocks.bayes import Dictionary, bayes_floor
+from amctk.blocks.features import correlated_normal
+from amctk.blocks.layers import SetLinear, set_network
+from amctk.blocks.ranks import Location, Ranks
+from amctk.blocks.sparse import SparseOptions, active_features
+
+__all__ = [
+    "Dictionary",
+    "Location",
+    "Ranks",
+    "SetLinear",
+    "SparseOptions",
+    "active_features",
+    "ball_latent",
+    "ball_point",
+    "bayes_floor",
+    "correlated_normal",
+    "set_network",
+]

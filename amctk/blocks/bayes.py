@@ -1,0 +1,1 @@
+Dictionary=bayes_floor=None

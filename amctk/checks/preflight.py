@@ -1,0 +1,1 @@
+def check_before_training(*a): pass

@@ -1,0 +1,86 @@
+"""`amctk run`."""
+
+import ctypes
+import platform
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+
+def run(
+    *,
+    family: str | None = None,
+    arch: str | None = None,
+    prior: str | None = None,
+    loss: str | None = None,
+    assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    config: Path | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    batch_size: int | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    out: Path | None = None,
+    no_tracking: bool = False,
+    resume: Path | None = None,
+) -> None:
+    """Learn a procedure against an adversary.
+
+    Args:
+        family: The model family (flam by default). `amctk plugins` lists all components.
+        arch: The architecture (ridgenet by default).
+        prior: The prior network (mixture by default).
+        loss: The loss (mse by default).
+        assignments: An option, such as family.sparsity=5. May be repeated.
+        config: A TOML file of settings. The other flags override it.
+        steps: How many steps to train for.
+        minutes: How long to train for, instead of --steps (4 by default).
+        batch_size: Data sets in a step.
+        seed: Seeds the first weights and every draw (0 by default).
+        device: auto, cpu, cuda or cuda:N.
+        out: The run's folder, which must be new or empty (a new one under runs/ by default).
+        no_tracking: Do not log to MLflow.
+        resume: Go on with the stopped run in this folder.
+    """
+    import amctk
+    from amctk.cli.printing import show, show_table
+    from amctk.options import parse_assignments
+
+    _keep_freed_memory()
+    result = amctk.run(
+        family,
+        arch,
+        prior,
+        loss,
+        options=parse_assignments(assignments or []),
+        config=config,
+        steps=steps,
+        minutes=minutes,
+        batch_size=batch_size,
+        seed=seed,
+        device=device,
+        out=out,
+        tracking=not no_tracking,
+        resume=resume,
+    )
+    if result.closing is None:
+        return
+    show(f"Trained for {result.steps:,} steps on {result.data_sets:,} data sets in {result.seconds:.0f} s.\n")
+    show_table(*result.closing.table())
+    show(f"\n{result.closing.audit_summary()}")
+    folder = shlex.quote(str(result.folder))
+    show(f"\nThe model is in {result.folder}. Next:")
+    show(f"  amctk evaluate {folder}\n  amctk audit {folder}")
+    show(f"  amctk predict TRAIN.csv --target COLUMN --on NEW.csv --model {folder}")
+    if result.tracking and result.tracking["uri"]:
+        show(f"  mlflow ui --backend-store-uri {shlex.quote(result.tracking['uri'])}")
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing each step's memory back to the system, only to fault it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)

@@ -1,0 +1,63 @@
+"""Choosing a device, and keeping all of a CPU's cores busy."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from amctk.errors import InputError
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The device called `name`. "auto" is a GPU if there is one; under torchrun, this process's own."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda":
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+    available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if name not in available:
+        raise InputError(f"The device {name!r} is not available. Valid choices: auto, {', '.join(available)}.")
+    return torch.device(name)
+
+
+@contextmanager
+def cores(device: torch.device) -> Iterator[tuple[Mapper, int]]:
+    """An ordered `map` that gives each core its own items, and the number of cores.
+
+    The tensors here are too small for torch to split one operation well, and its batched solves are
+    serial, so whole chunks on separate threads are much faster.
+    """
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or threads == 1:
+        yield map, 1
+        return
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield pool.map, threads
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def matmul_precision(device: torch.device, precision: str) -> Iterator[None]:
+    """Let a GPU multiply float32 in TF32, unless told not to. Solves and standardizing are float64."""
+    previous = torch.get_float32_matmul_precision()
+    if device.type == "cuda" and precision != "float32":
+        torch.set_float32_matmul_precision("high")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(previous)
+
+
+def split(start: int, stop: int, largest: int, workers: int = 1) -> list[slice]:
+    """Even slices of range(start, stop), none over `largest`, in a number that `workers` can share."""
+    count = stop - start
+    pieces = min(count, workers * -(-count // (max(largest, 1) * workers)))
+    return [slice(start + count * k // pieces, start + count * (k + 1) // pieces) for k in range(pieces)]

@@ -1,0 +1,1 @@
+"""Playing the game: settings, the step, the loop, checkpoints and tracking."""

@@ -1,0 +1,72 @@
+"""Turning settings into the four components of a game."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from amctk.engine.settings import Settings
+from amctk.errors import InputError
+from amctk.interfaces import (
+    Component,
+    EquivariantArchitecture,
+    LatentSpace,
+    Loss,
+    ModelFamily,
+    PriorNetwork,
+    Random,
+    Symmetry,
+)
+from amctk.procedure import Procedure
+from amctk.registry import Kind, Registry, build, record
+
+
+@dataclass(frozen=True)
+class Players:
+    """The components of a run, and its settings with every default filled in."""
+
+    family: ModelFamily
+    prior: PriorNetwork
+    procedure: Procedure
+    loss: Loss
+    settings: Settings
+
+
+def assemble(settings: Settings, registry: Registry, given: Mapping[str, Component]) -> Players:
+    """Build what `settings` name. Objects in `given`, by kind, stand in for registered classes."""
+
+    def chosen(base: type[Kind]) -> tuple[type[Kind], dict[str, Any]]:
+        options = dict(getattr(settings, base.kind))
+        name, supplied = options.pop("name"), given.get(base.kind)
+        return (type(supplied) if isinstance(supplied, base) else registry.find(base, name)), options
+
+    def make(base: type[Kind]) -> Kind:
+        found, options = chosen(base)
+        supplied = given.get(base.kind)
+        # An object may hold more than its options, so it is used as it is unless they have changed.
+        if isinstance(supplied, base) and options.items() <= record(supplied).items():
+            return supplied
+        return build(found, options)
+
+    family, loss = make(ModelFamily), make(Loss)
+    if not hasattr(family, "latent_shape"):
+        raise InputError(f"The family {family.name!r} must set latent_shape = (items, channels).")
+    # Layers draw their first weights from the global generator, so borrow it and put it back.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings.seed)
+        found, options = chosen(EquivariantArchitecture)
+        architecture = build(found, found.defaults(family.signal, family.size) | options).float()
+        prior = make(PriorNetwork)
+        prior.setup(LatentSpace(family.latent_shape, family.broad_latents), Random(settings.seed))
+    for symmetry, option in ((Symmetry.ROWS, "n_range"), (Symmetry.FEATURES, "p_range")):
+        if getattr(family.options, option) and symmetry not in architecture.symmetries:
+            raise InputError(f"This architecture works at one size only, so family.{option} cannot be set.")
+
+    resolved: dict[str, Any] = {part.kind: record(part) for part in (family, architecture, prior, loss)}
+    resolved["batch_size"] = settings.batch_size or architecture.recipe.batch_size
+    for key, rate in (("optimizer", architecture.recipe.learning_rate), ("adversary", prior.learning_rate)):
+        optimizer = getattr(settings, key)
+        resolved[key] = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or rate})
+    procedure = Procedure(architecture, family.signal)
+    return Players(family, prior.float(), procedure, loss, settings.model_copy(update=resolved))

@@ -1,0 +1,37 @@
+"""What changes from step to step, as plain functions of the step."""
+
+import math
+
+from amctk.engine.settings import Optimizer
+from amctk.interfaces import ModelFamily, Random, Size
+
+WARMUP_STEPS = 30
+HOLD_SHARE = 0.4
+"""The step size holds for this share of a run. A timed run fixes its number of steps when the hold
+ends, so it takes the same path as a run that was given that number."""
+
+
+def step_size_factor(optimizer: Optimizer, step: int, steps: int | None) -> float:
+    """The share of the peak step size to use at `step`, counting from 0."""
+    if optimizer.decay_power is not None:
+        return math.pow(step + 1, -optimizer.decay_power)
+    decay = 1.0 if steps is None else (1 - step / steps) / (1 - HOLD_SHARE)
+    return min(1.0, (step + 1) / WARMUP_STEPS) * min(1.0, decay)
+
+
+def draw_size(options: ModelFamily.Options, test_points: int, random: Random) -> Size:
+    """The family's own size or, on some steps, one from its ranges."""
+    rng = random.numpy()
+    if rng.random() >= options.range_share:
+        return Size(options.n, options.p, test_points)
+    n, p = (
+        round(bounds[0] * (bounds[1] / bounds[0]) ** rng.random()) if bounds else usual
+        for bounds, usual in ((options.n_range, options.n), (options.p_range, options.p))
+    )
+    return Size(n, p, test_points)
+
+
+def batch_size_at(size: Size, usual: Size, batch_size: int) -> int:
+    """Fewer large data sets and more small ones, so that steps take similar times."""
+    ratio = (usual.n * usual.p) / (size.n * size.p)
+    return max(2, round(batch_size * min(ratio, usual.n / size.n, 2)))

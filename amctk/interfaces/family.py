@@ -1,0 +1,122 @@
+"""The distributions that nature may choose from."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from jaxtyping import Float
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor
+
+from amctk.interfaces.component import Component
+from amctk.interfaces.randomness import Random
+from amctk.interfaces.tasks import Estimate, Size, Tasks
+
+
+@dataclass(frozen=True)
+class Signal:
+    """What a family's problems look like. Architectures take their defaults from this."""
+
+    form: Literal["linear", "additive", "general"] = "general"
+    ranks: bool = False
+    """Whether the order of a feature's values matters more than their spacing."""
+    missing: bool = False
+    """Whether x may hold NaN."""
+    sign_symmetric: bool = False
+    """Whether −y is a member of the family whenever y is."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A named test problem for `amctk evaluate`."""
+
+    name: str
+    size: Size
+    simulate: Callable[[int, Size, Random], Tasks]
+    """Draws that many tasks."""
+    published: Mapping[str, float] = field(default_factory=dict)
+    """Risks quoted from the literature, by estimator."""
+    repeats: int = 200
+    full_repeats: int = 2000
+    """The number of data sets for `--full`."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """One member of a family, for people."""
+
+    text: str
+    curves: Mapping[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
+    """Lines to plot, by label, as (feature values, effects)."""
+
+
+class ModelFamily(Component):
+    """Maps every unconstrained latent to a member of the family, and simulates tasks from it."""
+
+    kind = "family"
+
+    class Options(Component.Options):
+        n: int = Field(100, ge=2)
+        """Rows in a data set. The adversary plays at this size."""
+        p: PositiveInt = 10
+        """Features in a data set."""
+        n_range: tuple[PositiveInt, PositiveInt] | None = None
+        """Also train on n drawn log-uniformly from [low, high]."""
+        p_range: tuple[PositiveInt, PositiveInt] | None = None
+        """Also train on p drawn log-uniformly from [low, high]."""
+        range_share: float = Field(0.5, ge=0, le=1)
+        """The share of steps that draw their size from the ranges."""
+
+        @model_validator(mode="after")
+        def _ranges_ascend(self) -> Self:
+            for name, bounds in (("n_range", self.n_range), ("p_range", self.p_range)):
+                if bounds and bounds[0] > bounds[1]:
+                    raise ValueError(f"{name} must be [low, high], not {list(bounds)}")
+            return self
+
+    options: Options
+    signal: Signal = Signal()
+    latent_shape: tuple[int, int]
+    """(items, channels). Priors know nothing else about the family."""
+
+    @abstractmethod
+    def simulate(self, latents: Float[Tensor, "tasks items channels"], size: Size, random: Random) -> Tasks:
+        """One task for each latent. Gradients to the latents are used if they are right, but not needed."""
+
+    def broad_latents(self, count: int, random: Random) -> Float[Tensor, "count items channels"]:
+        """Latents that cover the whole family, hard corners included."""
+        return random.normal(count, *self.latent_shape)
+
+    def broad_tasks(self, count: int, size: Size, random: Random) -> Tasks:
+        """Tasks from the broad prior."""
+        return self.simulate(self.broad_latents(count, random), size, random)
+
+    @property
+    def size(self) -> Size:
+        """The size at which the game is played."""
+        return Size(self.options.n, self.options.p)
+
+    def scenarios(self) -> Sequence[Scenario]:
+        """Test problems for `amctk evaluate`. By default, the broad prior."""
+        return [Scenario("broad prior", self.size, self.broad_tasks)]
+
+    def baselines(self) -> Mapping[str, Any]:
+        """Unfitted scikit-learn-style estimators to compare with, by name. A run ends with the first."""
+        from sklearn.linear_model import RidgeCV
+        from sklearn.pipeline import make_pipeline
+        from sklearn.impute import SimpleImputer
+        from sklearn.preprocessing import StandardScaler
+
+        penalties = [10 ** (power / 4) for power in range(-24, 21)]
+        return {"ridge": make_pipeline(SimpleImputer(), StandardScaler(), RidgeCV(penalties))}
+
+    def describe(self, latent: Float[Tensor, "items channels"]) -> Description:
+        """The member that `latent` stands for, in the family's own terms."""
+        values = latent.flatten().tolist()
+        shown = ", ".join(f"{value:.3g}" for value in values[:12])
+        return Description(f"latent [{shown}{', …' if len(values) > 12 else ''}]")
+
+    def floor(self, random: Random) -> Estimate | None:
+        """A lower bound on the minimax risk at `size`, such as some prior's Bayes risk, if one is known."""
+        return None

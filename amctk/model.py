@@ -1,0 +1,68 @@
+"""The saved model: what a run writes, and what everything else reads."""
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from amctk import storage
+from amctk.errors import InputError, unknown
+from amctk.interfaces import EquivariantArchitecture, Signal
+from amctk.procedure import Procedure
+from amctk.registry import Registry, build
+
+MODEL_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained procedure, with the record of how it was trained."""
+
+    procedure: Procedure
+    config: dict[str, Any]
+    """The run's resolved settings, laid out as a config file."""
+    curve: list[tuple[int, float]]
+    """The training loss, as (step, value)."""
+
+    def save(self, path: Path) -> None:
+        header = {"config": self.config, "signal": asdict(self.procedure.signal), "curve": self.curve}
+        storage.save(path, "model", header, self.procedure.architecture.state_dict())
+
+    @classmethod
+    def load(cls, source: str | PathLike[str], registry: Registry | None = None) -> Self:
+        """Open a shipped model by name, a run's folder, or a model file, on the CPU."""
+        registry = registry or Registry.discover()
+        path = locate(source, registry)
+        header, weights = storage.load(path, "model")
+        options = dict(header["config"]["arch"])
+        name = options.pop("name")
+        try:
+            found = registry.find(EquivariantArchitecture, name)
+        except InputError as error:
+            raise InputError(f"{path} needs the plugin that offers the arch {name!r}. {error}") from None
+        # Layers draw their first weights from the global generator, which is the caller's.
+        with torch.random.fork_rng(devices=[]):
+            architecture = build(found, options).float()
+        try:
+            architecture.load_state_dict(weights)
+        except RuntimeError as error:
+            raise InputError(f"The weights in {path} do not fit the installed {name!r}: {error}") from None
+        procedure = Procedure(architecture, Signal(**header["signal"])).eval().requires_grad_(False)
+        return cls(procedure, header["config"], [(step, value) for step, value in header["curve"]])
+
+
+def locate(source: str | PathLike[str], registry: Registry) -> Path:
+    """The model file that `source` means. A shipped name wins over a folder; write ./NAME for that."""
+    if isinstance(source, str) and source in registry.names("model"):
+        return Path(registry.entry("model", source).value)
+    path = Path(source)
+    if path.is_dir() and not (path / MODEL_FILE).exists():
+        raise InputError(
+            f"{path} holds no model. If it is an unfinished run, continue it: amctk run --resume {path}"
+        )
+    if not path.exists():
+        choices = unknown("model", str(source), registry.names("model"))
+        raise InputError(f"{choices} A run's folder will also do.")
+    return path / MODEL_FILE if path.is_dir() else path

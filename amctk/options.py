@@ -1,0 +1,56 @@
+"""Options as people type them, and their errors in people's words."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from amctk.errors import InputError, unknown
+
+Validated = TypeVar("Validated", bound=BaseModel)
+
+
+def validate(model: type[Validated], values: Mapping[str, Any], section: str = "") -> Validated:
+    """`values` as a `model`, or an error that names each bad option under `section`."""
+    try:
+        return model(**values)
+    except ValidationError as error:
+        problems = [_reword(model, problem, section) for problem in error.errors()]
+        raise InputError("\n".join(problems)) from None
+
+
+def _reword(model: Any, problem: Mapping[str, Any], section: str) -> str:
+    location = [part for part in problem["loc"] if isinstance(part, str)]
+    name = ".".join(filter(None, [section, *location]))
+    if problem["type"] == "extra_forbidden":
+        for part in location[:-1]:
+            model = model.model_fields[part].annotation
+        prefix = name.removesuffix(location[-1])
+        return unknown("option", name, (prefix + field for field in model.model_fields))
+    message = problem["msg"].removeprefix("Value error, ")
+    if not location:
+        return f"Bad {section or 'run'} options: {message}."
+    return f"Bad option {name} = {problem['input']!r}: {message[0].lower()}{message[1:]}."
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`["family.n=50"]` as `{"family.n": 50}`. Values are TOML, and bare words are strings."""
+    parsed = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as family.n=50, not {assignment!r}.")
+        try:
+            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            parsed[key.strip()] = text.strip()
+    return parsed
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one mapping with dotted keys."""
+    flat = {}
+    for key, value in config.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat

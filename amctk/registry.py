@@ -1,0 +1,111 @@
+"""Finding components and shipped models through the `amctk` entry-point group."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import pluggy
+
+from amctk.errors import InputError, unknown
+from amctk.interfaces import Component
+from amctk.options import validate
+
+hookspec = pluggy.HookspecMarker("amctk")
+hookimpl = pluggy.HookimplMarker("amctk")
+
+Kind = TypeVar("Kind", bound=Component)
+
+
+class Hooks:
+    """The functions that a plugin module may define, each marked with `@amctk.hookimpl`."""
+
+    @hookspec
+    def amctk_components(self) -> Iterable[type[Component]]:
+        """The plugin's families, priors, architectures and losses."""
+        raise NotImplementedError
+
+    @hookspec
+    def amctk_models(self) -> Iterable[Path]:
+        """Model files that load by name: the file's name without its suffix."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A component class, or the path of a model, and the package that offers it."""
+
+    kind: str
+    name: str
+    package: str
+    value: Any
+
+
+class Registry:
+    """What the installed plugins offer, and which of them are broken."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.broken: list[str] = []
+
+    @classmethod
+    def discover(cls) -> Self:
+        """Load every installed plugin. One that fails is noted in `broken`, and the rest work."""
+        registry = cls()
+        for point in entry_points(group="amctk"):
+            package = f"{point.dist.name} ({point.module})" if point.dist else point.module
+            try:
+                registry.add(point.load(), package)
+            except (Exception, SystemExit) as error:
+                registry.broken.append(f"Plugin {package} is broken: {type(error).__name__}: {error}")
+        return registry
+
+    def add(self, plugin: object, package: str) -> None:
+        """Register all that a plugin offers or, if any of it is faulty, none."""
+        manager = pluggy.PluginManager("amctk")
+        manager.add_hookspecs(Hooks)
+        manager.register(plugin)
+        manager.check_pending()
+        components = [found for offer in manager.hook.amctk_components() for found in offer]
+        models = [Path(found) for offer in manager.hook.amctk_models() for found in offer]
+        if not components and not models:
+            raise TypeError("it offers nothing; is @hookimpl missing?")
+        for found in components:
+            if not (inspect.isclass(found) and issubclass(found, Component)):
+                raise TypeError(f"{found!r} is not a family, prior, architecture or loss class")
+            if inspect.isabstract(found):
+                raise TypeError(f"{found.__name__} lacks {', '.join(sorted(found.__abstractmethods__))}")
+        self.entries += [Entry(found.kind, found.name, package, found) for found in components]
+        self.entries += [Entry("model", path.stem, package, path) for path in models]
+
+    def names(self, kind: str) -> list[str]:
+        """The names on offer for "family", "prior", "arch", "loss" or "model"."""
+        return sorted({entry.name for entry in self.entries if entry.kind == kind})
+
+    def entry(self, kind: str, name: str) -> Entry:
+        """The one entry of that kind and name."""
+        matches = [entry for entry in self.entries if (entry.kind, entry.name) == (kind, name)]
+        if not matches:
+            raise InputError("\n".join([unknown(kind, name, self.names(kind)), *self.broken]))
+        if len(matches) > 1:
+            packages = " and ".join(entry.package for entry in matches)
+            raise InputError(f"The {kind} {name!r} is offered by both {packages}. Uninstall or rename one.")
+        return matches[0]
+
+    def find(self, base: type[Kind], name: str) -> type[Kind]:
+        """The subclass of `base` that is registered as `name`."""
+        found: type[Kind] = self.entry(base.kind, name).value
+        return found
+
+
+def build(component: type[Kind], options: Mapping[str, Any]) -> Kind:
+    """An instance of `component`, or an error that explains what is wrong with `options`."""
+    validate(component.Options, options, component.kind)
+    return component(**options)
+
+
+def record(component: Component) -> dict[str, Any]:
+    """A component's name and options, as a config file has them."""
+    return {"name": component.name, **component.options.model_dump(mode="json")}

@@ -1,0 +1,1 @@
+flam_floor=None

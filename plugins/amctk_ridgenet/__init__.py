@@ -1,0 +1,9 @@
+"""The `ridgenet` architecture: a small network steers exact ridge solves."""
+
+from amctk import hookimpl
+from amctk_ridgenet.architecture import RidgeNet
+
+
+@hookimpl
+def amctk_components() -> list[type[RidgeNet]]:
+    return [RidgeNet]

@@ -1,0 +1,156 @@
+"""Alternating ridge solves with the network that steers them."""
+
+import math
+from typing import Any, Literal
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from amctk import EquivariantArchitecture, Recipe, Signal, Size, Symmetry
+from amctk_ridgenet.design import COSINES, SMOOTH_ATOMS, Design, kernel_inputs
+from amctk_ridgenet.evidence import Evidence, Variances
+from amctk_ridgenet.exact_solver import ExactSolver
+from amctk_ridgenet.fit import Additive, Fit, Interactions
+from amctk_ridgenet.linear_solver import LinearSolver
+from amctk_ridgenet.low_rank_solver import LowRankSolver
+from amctk_ridgenet.many_rows import STEERING_ROWS, refit_to_all_rows, representative_rows
+from amctk_ridgenet.steering import Round, State
+
+EXACT_ROWS = 640
+"""The exact solver is cubic in n. Past this many rows the low-rank one, which is linear, takes over."""
+
+
+class RidgeNet(EquivariantArchitecture):
+    """A small network sets a prior variance for each atom, and exact ridge solves fit the data."""
+
+    name = "ridgenet"
+    symmetries = Symmetry.ROWS | Symmetry.FEATURES | Symmetry.SIGN
+
+    class Options(EquivariantArchitecture.Options):
+        atoms: Literal["linear", "additive", "general"] = "general"
+        """Slopes only; also curves and steps; also interactions and uneven noise. Follows the family."""
+        rounds: PositiveInt = 5
+        """How many times the network revises the variances."""
+        width: PositiveInt = 40
+        """Channels for each feature."""
+        layers: PositiveInt = 1
+        """Layers across the features in each round."""
+        step_channels: int = Field(12, ge=6)
+        """Channels for each step."""
+        steps: int = Field(24, ge=2)
+        """The most steps for a feature, or one for every eight rows if that is more."""
+
+    options: Options
+
+    @classmethod
+    def defaults(cls, signal: Signal, size: Size) -> dict[str, Any]:
+        by_form: dict[str, dict[str, Any]] = {
+            "linear": {"rounds": 4, "width": 48, "layers": 2},
+            "additive": {"rounds": 4, "steps": STEERING_ROWS},
+            "general": {},
+        }
+        return {"atoms": signal.form, **by_form[signal.form]}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        chosen = self.options
+        linear, general = chosen.atoms == "linear", chosen.atoms == "general"
+        atoms, facts, channels = (1, 7, 0) if linear else (SMOOTH_ATOMS, 10, chosen.step_channels)
+        self.rounds = nn.ModuleList(
+            Round(atoms, facts, chosen.width, chosen.layers, channels, general) for _ in range(chosen.rounds)
+        )
+        roughness = torch.tensor([0.8, 2.0, 2.0, 3.0, *range(2, COSINES + 2)])[:atoms]
+        self.first_smooth = nn.Parameter(-3 - 2 * roughness.log())
+        self.first_others = nn.Parameter(torch.tensor([-2.0, -1.0, -2.5, -2.5, -4.0]))
+        self.recipe = Recipe(256, 3e-3, 256_000) if linear else Recipe(16, 4e-3, 8_000)
+
+    def encode(self, x: Tensor, y: Tensor) -> Tensor | Fit:
+        values, y = x.mT.contiguous().double(), y.double()
+        if self.options.atoms == "linear":
+            return self._fit_slopes(values, y)
+        if y.shape[1] <= STEERING_ROWS:
+            return self._fit_curves(values, y)[0]
+        fit, design, variances = self._fit_curves(*representative_rows(values, y))
+        return refit_to_all_rows(fit, design, variances, values, y)
+
+    def decode(self, state: Tensor | Fit, new_x: Tensor) -> Tensor:
+        if isinstance(state, Fit):
+            return state(new_x.mT.contiguous().double()).to(new_x.dtype)
+        return (new_x.double() @ state).squeeze(-1).to(new_x.dtype)
+
+    def _fit_slopes(self, values: Tensor, y: Tensor) -> Tensor:
+        solver = LinearSolver(values, y)
+        facts = self._facts(solver.survey(), y.shape[1])
+        state = State(self.first_smooth.expand(*values.shape[:2], -1))
+        for revise in self.rounds:
+            variances = state.variances(None)
+            state = revise(state, variances, solver.solve(variances), facts, None)
+        return solver.solve(state.variances(None)).smooth.coefficients
+
+    def _fit_curves(self, values: Tensor, y: Tensor) -> tuple[Fit, Design, Variances]:
+        n = y.shape[1]
+        design = Design.of(values, y, min(n, max(self.options.steps, n // 8)))
+        solver = ExactSolver(design) if n <= EXACT_ROWS else LowRankSolver(design)
+        shapes = [
+            (design.step_width > 0).sum(-1).to(y.dtype).log1p() / 3,
+            values.square().square().mean(-1).log1p() / 2,
+            (values * design.smooth[:, :, 1]).mean(-1),
+        ]
+        facts = self._facts(torch.cat([LinearSolver(values, y).survey(), torch.stack(shapes, -1)], -1), n)
+
+        state = self._first_state(design)
+        # The kernel also sees the last additive fit, which lets it bend that fit as a link function would.
+        index, at_rows = Additive(torch.zeros_like(values[..., 0]), torch.zeros_like(values)), 0 * y
+        for revise in [*self.rounds, None]:
+            variances = state.variances(design)
+            inputs = None if state.kernel is None else kernel_inputs(values, design.quantiles, at_rows)
+            evidence = solver.solve(variances, inputs)
+            if revise is None:
+                break
+            state = revise(state, variances, evidence, facts, design)
+            if inputs is not None:
+                index, at_rows = _additive_part(design, evidence)
+        return _assemble(design, variances, evidence, index), design, variances
+
+    def _facts(self, measured: Tensor, n: int) -> Tensor:
+        """What holds for each feature through all the rounds."""
+        p = measured.shape[1]
+        # Sizes beyond those of training would only lead the network astray.
+        sizes = math.log(min(n, 600) / 100), math.log(min(p, 128) / 10), min(p / n, 2)
+        columns = [torch.full_like(measured[..., :1], size) for size in sizes]
+        return torch.cat([measured, *columns], -1).to(self.first_smooth.dtype)
+
+    def _first_state(self, design: Design) -> State:
+        tasks, p, n = design.values.shape
+        crowding = math.log(p / 10)
+        smooth = (self.first_smooth - crowding).expand(tasks, p, -1)
+        steps = (self.first_others[0] - crowding).expand(design.step_width.shape)
+        if self.options.atoms == "additive":
+            return State(smooth, steps)
+        _, variance, by_value, by_rank, by_index = self.first_others.split(1)
+        stretches = [(first - math.log(p)).expand(p) for first in (by_value, by_rank)]
+        kernel = torch.cat([variance, *stretches, by_index]).expand(tasks, -1)
+        return State(smooth, steps, kernel.new_zeros(tasks, n), kernel)
+
+
+def _additive_part(design: Design, evidence: Evidence) -> tuple[Additive, Tensor]:
+    """The additive part of a solve, and its values at the rows, which have mean 0."""
+    assert evidence.steps is not None
+    slopes = evidence.smooth.coefficients[..., 0]
+    curves = design.curves(evidence.smooth.coefficients, evidence.steps.coefficients)
+    curves = curves - curves.mean(-1, keepdim=True)
+    return Additive(slopes, design.ranks.table(curves)), (slopes[..., None] * design.values + curves).sum(1)
+
+
+def _assemble(design: Design, variances: Variances, evidence: Evidence, index: Additive) -> Fit:
+    assert evidence.residual is not None
+    additive, at_rows = _additive_part(design, evidence)
+    rest = design.y - at_rows - evidence.residual * (1 if variances.rows is None else variances.rows)
+    interactions, kernel = None, evidence.kernel
+    if kernel is not None and variances.stretch is not None:
+        quantiles, scales = design.ranks.table(design.quantiles), variances.stretch.sqrt()[..., None]
+        interactions = Interactions(quantiles, index, scales, kernel.centres, kernel.weights)
+        rest = rest - kernel.fitted
+    low, high = design.ranks.nodes[..., :1], design.ranks.nodes[..., -1:]
+    return Fit(rest.mean(1, keepdim=True), design.ranks, additive, interactions, low, high)
