@@ -9,8 +9,10 @@ from typing import Any
 import torch
 
 from amctk.errors import InputError
+from amctk.interfaces import Recipe, Tasks
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+GPU_CHUNK_CELLS = 1_000_000
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -61,3 +63,11 @@ def split(start: int, stop: int, largest: int, workers: int = 1) -> list[slice]:
     count = stop - start
     pieces = min(count, workers * -(-count // (max(largest, 1) * workers)))
     return [slice(start + count * k // pieces, start + count * (k + 1) // pieces) for k in range(pieces)]
+
+
+def chunk_slices(
+    tasks: Tasks, start: int, stop: int, recipe: Recipe, device: torch.device, workers: int
+) -> list[slice]:
+    """Parts of a batch that suit the device: within a core's cache, or enough to fill a GPU."""
+    cells = GPU_CHUNK_CELLS if device.type == "cuda" else recipe.chunk_cells
+    return split(start, stop, cells // tasks.x[0].numel(), workers)

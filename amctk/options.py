@@ -1,8 +1,10 @@
 """Options as people type them, and their errors in people's words."""
 
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from types import NoneType
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -54,3 +56,27 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in config.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
     return flat
+
+
+def describe_options(model: type[BaseModel], section: str = "") -> list[list[str]]:
+    """The name, type, default and meaning of each option."""
+    rows = []
+    for name, field in model.model_fields.items():
+        default = "" if field.is_required() or field.default is None else json.dumps(field.default, default=str)
+        meaning = " ".join((field.description or "").split())
+        rows.append([f"{section}.{name}".lstrip("."), _type_words(field.annotation), default, meaning])
+    return rows
+
+
+def _type_words(annotation: Any) -> str:
+    origin, arguments = (
+        get_origin(annotation),
+        [part for part in get_args(annotation) if part is not NoneType],
+    )
+    if origin is Literal:
+        return " or ".join(map(str, arguments))
+    if origin is Annotated:
+        return _type_words(arguments[0])
+    if origin is tuple:
+        return f"[{', '.join(map(_type_words, arguments))}]"
+    return " or ".join(map(_type_words, arguments)) or getattr(annotation, "__name__", str(annotation))

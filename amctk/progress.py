@@ -1,5 +1,6 @@
 """The progress bar, on standard error."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,8 +15,8 @@ _LINE_SECONDS = 10.0
 
 
 @contextmanager
-def progress_bar(label: str, shown: bool) -> Iterator[Advance]:
-    """A live bar on a terminal, and a line now and then in a log."""
+def progress_bar(label: str, shown: bool, seconds: float | None = None) -> Iterator[Advance]:
+    """A live bar on a terminal, and a line now and then in a log. Given `seconds`, it follows the clock."""
     console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
     columns = (
         TextColumn(label, markup=False),
@@ -30,9 +31,21 @@ def progress_bar(label: str, shown: bool) -> Iterator[Advance]:
 
         def advance(done: float, status: str) -> None:
             nonlocal printed_at
-            bar.update(task, completed=done, description=status)
+            bar.update(task, completed=max(done, bar.tasks[0].completed), description=status)
             if not live and time.monotonic() - printed_at > _LINE_SECONDS:
                 printed_at, left = time.monotonic(), bar.tasks[0].time_remaining or 0
-                console.print(f"{label} {done:.0%}  {status}  {left:.0f} s left", soft_wrap=True)
+                share = bar.tasks[0].completed
+                console.print(f"{label} {share:.0%}  {status}  {left:.0f} s left", soft_wrap=True)
 
-        yield advance
+        def follow_clock(total: float) -> None:
+            started = time.monotonic()
+            while not finished.wait(0.25):
+                advance(min(1, (time.monotonic() - started) / total), bar.tasks[0].description)
+
+        finished = threading.Event()
+        if seconds and shown:
+            threading.Thread(target=follow_clock, args=(seconds,), daemon=True).start()
+        try:
+            yield advance
+        finally:
+            finished.set()

@@ -87,7 +87,9 @@ def run(
 
     checkpoint = None if resume is None else Checkpoint.load(Path(resume))
     if checkpoint:
-        checkpoint.refuse_changes(overrides | ({"config": config} if config else {}) | ({"out": out} if out else {}))
+        checkpoint.refuse_changes(
+            overrides | ({"config": config} if config else {}) | ({"out": out} if out else {})
+        )
         settings, state = checkpoint.settings, checkpoint.progress
     else:
         settings = gather_settings(Path(config) if config else None, overrides)
@@ -124,7 +126,7 @@ def run(
             resolved = players.settings.model_dump() | {"steps": state.steps, "minutes": None}
             Model(players.procedure.eval(), resolved, state.curve).save(folder / MODEL_FILE)
             tracker.attach(folder / MODEL_FILE)
-            closing = close_run(players.procedure, players.family, chosen_device, state.seconds)
+            closing = close_run(players.procedure, players.family, registry, chosen_device, state.seconds)
             tracker.log(state.step, closing.metrics())
     return RunResult(folder, state.step, state.tasks, state.seconds, closing, tracker.link)
 

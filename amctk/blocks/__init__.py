@@ -4,6 +4,7 @@ from amctk.blocks.ball import ball_latent, ball_point
 from amctk.blocks.bayes import Dictionary, bayes_floor
 from amctk.blocks.features import correlated_normal
 from amctk.blocks.layers import SetLinear, set_network
+from amctk.blocks.order import scrambled_order
 from amctk.blocks.ranks import Location, Ranks
 from amctk.blocks.sparse import SparseOptions, active_features
 
@@ -18,5 +19,6 @@ __all__ = [
     "ball_point",
     "bayes_floor",
     "correlated_normal",
+    "scrambled_order",
     "set_network",
 ]

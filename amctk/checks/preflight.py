@@ -1,1 +1,40 @@
-def check_before_training(*a): pass
+"""The cheap checks that the engine runs before it trains."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from amctk.checks import architectures, families, losses
+from amctk.checks.case import BrokenProperty, Case, require_shape
+from amctk.errors import InputError
+from amctk.interfaces import Component, Loss, ModelFamily, PriorNetwork, Random
+from amctk.procedure import Procedure
+
+
+@torch.no_grad()
+def check_before_training(family: ModelFamily, prior: PriorNetwork, procedure: Procedure, loss: Loss) -> None:
+    case = Case(n=family.size.n, p=family.size.p)
+    with _blaming(family):
+        families.has_the_stated_shapes(family, case)
+        families.follows_its_seed(family, case)
+    with _blaming(prior):
+        require_shape(prior.sample(2, Random(0)).latents, (2, *family.latent_shape), "Draw.latents")
+    with _blaming(procedure.architecture):
+        architectures.predicts_at_each_new_point(procedure, case)
+    with _blaming(loss):
+        losses.gives_one_number_for_each_task(loss, case)
+
+
+@contextmanager
+def _blaming(component: Component) -> Iterator[None]:
+    culprit = f"The {component.kind} {component.name!r} failed a check before training"
+    try:
+        yield
+    except BrokenProperty as error:
+        raise InputError(f"{culprit}. {error}") from error
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{frame.filename}, line {frame.lineno}"
+        raise InputError(f"{culprit}. It raised {type(error).__name__} ({place}): {error}") from error

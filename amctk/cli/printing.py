@@ -29,14 +29,15 @@ def say(text: str) -> None:
     print(plain(text), file=sys.stderr)
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], stderr: bool = False) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for title in header:
         table.add_column(plain(title), overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
     # A pipe has no width, and wrapped cells would be hard to search.
-    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 400).print(table)
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 400
+    Console(markup=False, highlight=False, emoji=False, width=width, stderr=stderr).print(table)
 
 
 def show_json(result: Any) -> None:

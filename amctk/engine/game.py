@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from amctk.devices import Mapper, split
+from amctk.devices import Mapper, chunk_slices
 from amctk.engine.cluster import Cluster
 from amctk.engine.gradients import has_true_gradients, jitter
 from amctk.engine.players import Players
@@ -16,7 +16,6 @@ from amctk.interfaces import Random, Size, Tasks
 
 STAGES = ("prior", "family", "arch", "loss", "gradient")
 """Where a non-finite number can first appear, in order."""
-GPU_CHUNK_CELLS = 2_000_000
 COMPILE_PAYS_AFTER_STEPS, COMPILE_PAYS_AFTER_MINUTES = 20_000, 4
 
 
@@ -75,7 +74,6 @@ class Game:
         self.learner = Player(players.procedure.train(), settings.optimizer, device, maximize=False)
         self.adversary = Player(players.prior, settings.adversary, device, maximize=True)
         on_gpu = device.type == "cuda"
-        self.chunk_cells = GPU_CHUNK_CELLS if on_gpu else recipe.chunk_cells
         self.bfloat16 = settings.precision == "bfloat16" or (
             settings.precision == "auto" and on_gpu and recipe.bfloat16 and torch.cuda.is_bf16_supported()
         )
@@ -93,15 +91,16 @@ class Game:
         # Risks at other sizes are not comparable, so they would mislead the adversary.
         adversary = step >= settings.adversary.frozen_steps and size[:2] == family.size[:2]
         if settings.updates == "simultaneous" or not adversary:
-            return self._play(size, random, step, steps, learner, adversary)
-        first = self._play(size, random, step, steps, learner, False)
-        second = self._play(size, random, step, steps, False, True)
+            return self.play(size, random, step, steps, learner, adversary)
+        first = self.play(size, random, step, steps, learner, False)
+        second = self.play(size, random, step, steps, False, True)
         faults = torch.where(first.faults.any(), first.faults, second.faults)
         return replace(first, faults=faults, tasks=first.tasks + second.tasks)
 
-    def _play(
+    def play(
         self, size: Size, random: Random, step: int, steps: int | None, learner: bool, adversary: bool
     ) -> Outcome:
+        """Draw one batch, and move the players that are asked to."""
         family, prior, settings = self.players.family, self.players.prior, self.players.settings
         assert settings.batch_size is not None
         count = max(batch_size_at(size, family.size, settings.batch_size), self.cluster.size)
@@ -132,7 +131,9 @@ class Game:
         faults = ~torch.stack([*fine, risks.isfinite().all(), norm.isfinite()])
         return Outcome(risks.mean(), faults, count, size[:2] == family.size[:2])
 
-    def _score_share(self, tasks: Tasks, weights: list[nn.Parameter]) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
+    def _score_share(
+        self, tasks: Tasks, weights: list[nn.Parameter]
+    ) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
         """Score this process's share of `tasks`, a chunk at a time, with one backward pass each.
 
         Returns the risks, the count of non-finite predictions, the gradient for `weights`, and a
@@ -149,7 +150,8 @@ class Game:
             return risks.detach().clone(), bad.clone(), gradients
 
         start, stop = self.cluster.share(len(tasks))
-        chunks = split(start, stop, self.chunk_cells // tasks.x[0].numel(), self.worker_count)
+        recipe = self.players.procedure.architecture.recipe
+        chunks = chunk_slices(tasks, start, stop, recipe, self.device, self.worker_count)
         risks, pull = tasks.y.new_zeros(len(tasks)), tasks.y.new_zeros(())
         bad_predictions, descent = torch.zeros_like(pull), list[Tensor]()
         task_gradients = []

@@ -14,9 +14,7 @@ class Component(ABC):
     """What users type to choose it. Defaults to the name of the class."""
 
     class Options(BaseModel):
-        model_config = ConfigDict(
-            frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-        )
+        model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

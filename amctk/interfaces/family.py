@@ -102,14 +102,8 @@ class ModelFamily(Component):
         return [Scenario("broad prior", self.size, self.broad_tasks)]
 
     def baselines(self) -> Mapping[str, Any]:
-        """Unfitted scikit-learn-style estimators to compare with, by name. A run ends with the first."""
-        from sklearn.linear_model import RidgeCV
-        from sklearn.pipeline import make_pipeline
-        from sklearn.impute import SimpleImputer
-        from sklearn.preprocessing import StandardScaler
-
-        penalties = [10 ** (power / 4) for power in range(-24, 21)]
-        return {"ridge": make_pipeline(SimpleImputer(), StandardScaler(), RidgeCV(penalties))}
+        """Unfitted scikit-learn-style estimators to compare with, by name. With none, ridge is used."""
+        return {}
 
     def describe(self, latent: Float[Tensor, "items channels"]) -> Description:
         """The member that `latent` stands for, in the family's own terms."""
@@ -117,6 +111,6 @@ class ModelFamily(Component):
         shown = ", ".join(f"{value:.3g}" for value in values[:12])
         return Description(f"latent [{shown}{', …' if len(values) > 12 else ''}]")
 
-    def floor(self, random: Random) -> Estimate | None:
-        """A lower bound on the minimax risk at `size`, such as some prior's Bayes risk, if one is known."""
+    def floor(self, random: Random, seconds: float) -> Estimate | None:
+        """A lower bound on the minimax risk at `size`, such as a Bayes risk, worked out in about `seconds`."""
         return None

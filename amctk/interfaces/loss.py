@@ -15,7 +15,5 @@ class Loss(Component):
     kind = "loss"
 
     @abstractmethod
-    def __call__(
-        self, predictions: Float[Tensor, "tasks test_points"], tasks: Tasks
-    ) -> Float[Tensor, " tasks"]:
+    def __call__(self, predictions: Float[Tensor, "tasks test_points"], tasks: Tasks) -> Float[Tensor, " tasks"]:
         """One number for each task, unreduced."""

@@ -35,7 +35,6 @@ class NumpyFamily(ModelFamily):
         if received != list(shapes.values()):
             raise ValueError(f"sample() must return parts with shapes {shapes}, but returned {received}")
         x, y, mean, noise_sd = (
-            torch.from_numpy(np.array(part, dtype=np.float64)).to(latents)
-            for part in zip(*samples, strict=True)
+            torch.from_numpy(np.array(part, dtype=np.float64)).to(latents) for part in zip(*samples, strict=True)
         )
         return Tasks.from_rows(x, y, mean, noise_sd, size.n)

@@ -14,9 +14,7 @@ class Random:
     resuming a run needs no generator state.
     """
 
-    def __init__(
-        self, *keys: int, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
-    ) -> None:
+    def __init__(self, *keys: int, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> None:
         self.device, self.dtype = torch.device(device), dtype
         self._seeds = np.random.SeedSequence([len(keys), *keys])
         self.generator = torch.Generator(self.device if self.device.type == "cuda" else "cpu")

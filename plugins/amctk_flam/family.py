@@ -81,9 +81,12 @@ class Flam(ModelFamily):
                     f"variation {variation:.3g}, with a largest jump of {component[largest]:.3g} "
                     f"at quantile {quantiles[largest]:.3f}"
                 )
-                curves[f"feature {len(parts)}, by quantile"] = (quantiles.tolist(), component.cumsum(0).tolist())
+                curves[f"feature {len(parts)}, by quantile"] = (
+                    quantiles.tolist(),
+                    component.cumsum(0).tolist(),
+                )
         return Description("; ".join(parts) or "an almost constant mean", curves)
 
-    def floor(self, random: Random) -> Estimate:
+    def floor(self, random: Random, seconds: float) -> Estimate:
         options = self.options
-        return flam_floor(self.size, options.sparsity, options.bound, options.features, random)
+        return flam_floor(self.size, options.sparsity, options.bound, options.features, random, seconds)

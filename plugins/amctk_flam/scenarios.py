@@ -53,10 +53,26 @@ FUNCTIONS = {1: _STEPPED, 2: _SMOOTH, 3: _STEPPED[:2] + _SMOOTH[1:3], 4: _UNEVEN
 
 # By (sparsity, n), for scenarios 1 to 4. "best" is the lowest figure in the published row.
 _PUBLISHED = {
-    (1, 100): {"flam": (0.44, 0.47, 0.38, 0.51), "amc100": (0.34, 0.18, 0.27, 0.17), "best": (0.32, 0.17, 0.26, 0.16)},
-    (1, 500): {"flam": (0.12, 0.17, 0.11, 0.19), "amc100": (0.20, 0.08, 0.14, 0.08), "best": (0.12, 0.05, 0.09, 0.07)},
-    (5, 100): {"flam": (0.59, 0.65, 0.53, 0.76), "amc100": (1.20, 0.47, 0.87, 0.30), "best": (0.55, 0.36, 0.43, 0.29)},
-    (5, 500): {"flam": (0.17, 0.24, 0.16, 0.36), "amc100": (0.91, 0.39, 0.57, 0.30), "best": (0.15, 0.08, 0.11, 0.09)},
+    (1, 100): {
+        "flam": (0.44, 0.47, 0.38, 0.51),
+        "amc100": (0.34, 0.18, 0.27, 0.17),
+        "best": (0.32, 0.17, 0.26, 0.16),
+    },
+    (1, 500): {
+        "flam": (0.12, 0.17, 0.11, 0.19),
+        "amc100": (0.20, 0.08, 0.14, 0.08),
+        "best": (0.12, 0.05, 0.09, 0.07),
+    },
+    (5, 100): {
+        "flam": (0.59, 0.65, 0.53, 0.76),
+        "amc100": (1.20, 0.47, 0.87, 0.30),
+        "best": (0.55, 0.36, 0.43, 0.29),
+    },
+    (5, 500): {
+        "flam": (0.17, 0.24, 0.16, 0.36),
+        "amc100": (0.91, 0.39, 0.57, 0.30),
+        "best": (0.15, 0.08, 0.11, 0.09),
+    },
 }
 
 
@@ -88,7 +104,10 @@ def published_scenarios(sparsity: int, bound: float, size: Size) -> list[Scenari
     for n in (100, 500) if as_published and size.n == 100 else (size.n,):
         quoted = _PUBLISHED.get((5 if dense else 1, n), {}) if as_published else {}
         for number in FUNCTIONS:
-            name, simulate = f"{'dense' if dense else 'sparse'} {number}", partial(_simulate, number, dense, bound)
+            name, simulate = (
+                f"{'dense' if dense else 'sparse'} {number}",
+                partial(_simulate, number, dense, bound),
+            )
             published = {column: risks[number - 1] for column, risks in quoted.items()}
             scenarios.append(Scenario(name, Size(n, size.p, 500), simulate, published, 100 if n <= 200 else 30))
     return scenarios

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from amctk.blocks import Ranks
+from amctk.blocks import scrambled_order
 from amctk_ridgenet.design import Design, kernel_root
 from amctk_ridgenet.evidence import AtomEvidence, Evidence, KernelEvidence, Variances, weighted_spreads
 
@@ -47,15 +47,8 @@ class Ramps:
 
 
 def spread_rows(values: Tensor, y: Tensor, count: int) -> Tensor:
-    """`count` rows that look like a random sample, whatever the order of rows and features or the sign of y."""
-    n = y.shape[1]
-    ranks = Ranks.of(torch.cat([values, y[:, None]], 1))
-    centred = (ranks.below + ranks.up_to - n).to(y.dtype)
-    features, outcome = centred[:, :-1], centred[:, -1:]
-    # Integers, so exact. They tell features apart that have the same ranks in different rows.
-    salt = (features * outcome.abs()).sum(-1, keepdim=True) + (features * outcome).sum(-1, keepdim=True).abs()
-    key = (1.1 * features + salt % 1009).sin().sum(1) + (0.7 * outcome[:, 0]).cos()
-    return key.argsort(-1)[:, torch.arange(count, device=y.device) * n // count]
+    """`count` rows that look like a random sample. Taking them at intervals passes over repeated rows."""
+    return scrambled_order(values, y)[:, torch.arange(count, device=y.device) * y.shape[1] // count]
 
 
 def whitener(centres: Tensor) -> Tensor:
@@ -92,7 +85,11 @@ class LowRankSolver:
         precision = torch.ones_like(design.y) if variances.rows is None else 1 / variances.rows
 
         ramps, scales = Ramps.of(variances.steps), variances.smooth.sqrt().reshape(tasks, -1, 1)
-        blocks = [torch.ones_like(atoms[:, :1]), atoms * scales, ramps.columns(design.staircase(variances.steps))]
+        blocks = [
+            torch.ones_like(atoms[:, :1]),
+            atoms * scales,
+            ramps.columns(design.staircase(variances.steps)),
+        ]
         if inputs is not None:
             assert variances.kernel is not None
             assert variances.stretch is not None

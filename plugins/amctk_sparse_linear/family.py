@@ -49,9 +49,15 @@ class SparseLinear(ModelFamily):
             return super().broad_latents(count, random)
         shape = (count, self.options.sparsity, 1)
         # A power of 1 is uniform on the simplex, 0 gives equal coefficients, and more gives fewer large ones.
-        power = random.pick([random.uniform(count, 1, 1, high=3), torch.ones((), device=random.device)], [1, 1], [count, 1, 1])
+        power = random.pick(
+            [random.uniform(count, 1, 1, high=3), torch.ones((), device=random.device)], [1, 1], [count, 1, 1]
+        )
         direction = random.signs(*shape) * _exponential(shape, random) ** power
-        spans = [random.uniform(count), random.log_uniform(count, low=0.004, high=1.0), random.uniform(count) + 1]
+        spans = [
+            random.uniform(count),
+            random.log_uniform(count, low=0.004, high=1.0),
+            random.uniform(count) + 1,
+        ]
         return ball_latent(direction, random.pick(spans, [5, 3, 2], [count]))
 
     def scenarios(self) -> Sequence[Scenario]:
@@ -75,8 +81,8 @@ class SparseLinear(ModelFamily):
         lines = {f"active feature {j + 1}": ([-2.0, 2.0], [-2 * b, 2 * b]) for j, b in enumerate(beta)}
         return Description(text, lines)
 
-    def floor(self, random: Random) -> Estimate:
-        return linear_floor(self.size, self.options.sparsity, self.options.bound, random)
+    def floor(self, random: Random, seconds: float) -> Estimate:
+        return linear_floor(self.size, self.options.sparsity, self.options.bound, random, seconds)
 
     def _published_prior(self, interior: bool, count: int, size: Size, random: Random) -> Tasks:
         shape = (count, self.options.sparsity)

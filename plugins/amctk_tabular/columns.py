@@ -55,8 +55,12 @@ def draw_columns(knobs: Knobs, rows: int, p: int, random: Random) -> Columns:
 
     flat = random.chance(*column, of=random.uniform(count, 1, 1) ** 3)
     plain = standardized(torch.where(flat, quantiles, normal))
-    bend = random.uniform(*column, low=0.15, high=1.3) * random.pick([-torch.ones_like(own), torch.ones_like(own)], [1, 5], column)
-    distorted = random.pick([(bend * plain.clamp(-4, 4)).exp() / bend, (bend * plain.clamp(-4, 4)).sinh() / bend], [5, 1], column)
+    bend = random.uniform(*column, low=0.15, high=1.3) * random.pick(
+        [-torch.ones_like(own), torch.ones_like(own)], [1, 5], column
+    )
+    distorted = random.pick(
+        [(bend * plain.clamp(-4, 4)).exp() / bend, (bend * plain.clamp(-4, 4)).sinh() / bend], [5, 1], column
+    )
     observed = standardized(torch.where(random.chance(*column, of=beyond(knobs.skew, 0.25)), distorted, plain))
     natural = torch.where(random.chance(*column, of=random.uniform(count, 1, 1)), plain, observed)
 

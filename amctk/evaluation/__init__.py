@@ -1,0 +1,1 @@
+"""Measuring estimators: risk by simulation, real tables, worst cases, and reports."""

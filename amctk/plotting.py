@@ -1,0 +1,27 @@
+"""The look that all figures share."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a dollar sign in a user's column name is a dollar sign
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.labelsize": 9,
+    "legend.frameon": False,
+}
+
+
+def panels(count: int, height: float = 2.3, sharey: bool = False) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels, up to four in a row. It needs no pyplot, and so no global state."""
+    columns = min(max(count, 1), 4)
+    rows = -(-max(count, 1) // columns)
+    figure = Figure((10 if columns > 1 else 6, height * rows + 0.4), layout="constrained")
+    axes = list(figure.subplots(rows, columns, sharey=sharey, squeeze=False).flat)
+    for unused in axes[count:]:
+        unused.remove()
+    return figure, axes[:count]

@@ -1,0 +1,1 @@
+"""Users' tables: reading CSV files, turning columns into numbers, and writing results."""

@@ -1,0 +1,19 @@
+"""The conformance kit. It needs pytest and hypothesis, which the `testing` extra installs.
+
+test_conformance = conformance_tests(MyFamily())
+"""
+
+from amctk.checks.case import BrokenProperty, Case
+from amctk.testing.kit import checks_for, conformance_tests, run_check
+from amctk.testing.strategies import cases, data_sets, latents
+
+__all__ = [
+    "BrokenProperty",
+    "Case",
+    "cases",
+    "checks_for",
+    "conformance_tests",
+    "data_sets",
+    "latents",
+    "run_check",
+]

@@ -1,0 +1,5 @@
+from amctk_sinusoid import Sinusoid
+
+from amctk.testing import conformance_tests
+
+test_conformance = conformance_tests(Sinusoid())
