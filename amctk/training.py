@@ -132,7 +132,7 @@ def run(
 
 
 def _as_settings(components: Mapping[str, Any]) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for kind, value in components.items():
         if isinstance(value, Component) and value.kind == kind:
             stated = {"name", *value.options.model_fields_set}

@@ -45,7 +45,7 @@ class Checkpoint:
 
     @classmethod
     def of(cls, game: Game, progress: Progress) -> Self:
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for role, player in (("arch", game.learner), ("prior", game.adversary)):
             tensors |= {f"{role}/state/{name}": value for name, value in player.module.state_dict().items()}
             for index, moments in player.adam.state_dict()["state"].items():

@@ -20,13 +20,13 @@ class Optimizer(Component.Options):
 
     learning_rate: PositiveFloat | None = None
     """The peak step size. By default the component's own."""
-    beta1: float = Field(0.9, ge=0, lt=1)
+    beta1: float = Field(default=0.9, ge=0, lt=1)
     """Adam's momentum."""
-    beta2: float = Field(0.99, ge=0, lt=1)
+    beta2: float = Field(default=0.99, ge=0, lt=1)
     """Adam's memory for squared gradients."""
-    decay_power: float | None = Field(None, ge=0)
+    decay_power: float | None = Field(default=None, ge=0)
     """Decay the step size as step^−power. By default it warms up, holds, then falls to zero."""
-    clip: float = Field(0.1, ge=0)
+    clip: float = Field(default=0.1, ge=0)
     """The largest gradient norm, or 0 for no limit."""
     frozen_steps: NonNegativeInt = 0
     """The player stands still for this many steps."""
@@ -47,11 +47,11 @@ class Settings(Component.Options):
     """How many steps to train for."""
     minutes: PositiveFloat | None = None
     """How long to train for, instead of `steps`. With neither, 4 minutes."""
-    batch_size: int | None = Field(None, ge=2)
+    batch_size: int | None = Field(default=None, ge=2)
     """Data sets in a step, over all processes. By default the architecture's own."""
     test_points: PositiveInt = 200
     """New points for each data set."""
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     """Seeds the first weights and every draw."""
     updates: Literal["simultaneous", "alternating"] = "simultaneous"
     """One backward pass for both players, or a fresh batch for each as in the paper."""
@@ -63,7 +63,7 @@ class Settings(Component.Options):
     """Of the network's matrix products. "auto" is float32 on a CPU, and bfloat16 or TF32 on a GPU."""
     compile: bool | None = None
     """Use torch.compile. By default only on a GPU, for long runs at one size."""
-    checkpoint_seconds: float = Field(15.0, ge=0)
+    checkpoint_seconds: float = Field(default=15.0, ge=0)
     """The time between checkpoints."""
 
 

@@ -136,7 +136,9 @@ class Search:
                 game.play(self.family.size, random, step, None, learner=False, adversary=True)
                 step += 1
         with torch.no_grad():
-            return prior.sample(2 * FINALISTS, Random(self.seed, device=device)).latents.cpu().unique(dim=0)
+            latents = prior.sample(2 * FINALISTS, Random(self.seed, device=device)).latents
+        distinct: Tensor = latents.cpu().unique(dim=0)
+        return distinct
 
     def _evolve(self, starts: Tensor, deadline: float) -> Tensor:
         """CMA-ES around the best start: in the whole space if it is small, or else along the other starts."""

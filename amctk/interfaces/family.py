@@ -57,7 +57,7 @@ class ModelFamily(Component):
     kind = "family"
 
     class Options(Component.Options):
-        n: int = Field(100, ge=2)
+        n: int = Field(default=100, ge=2)
         """Rows in a data set. The adversary plays at this size."""
         p: PositiveInt = 10
         """Features in a data set."""
@@ -65,7 +65,7 @@ class ModelFamily(Component):
         """Also train on n drawn log-uniformly from [low, high]."""
         p_range: tuple[PositiveInt, PositiveInt] | None = None
         """Also train on p drawn log-uniformly from [low, high]."""
-        range_share: float = Field(0.5, ge=0, le=1)
+        range_share: float = Field(default=0.5, ge=0, le=1)
         """The share of steps that draw their size from the ranges."""
 
         @model_validator(mode="after")

@@ -88,5 +88,5 @@ def _as_procedure(architecture: EquivariantArchitecture) -> Procedure:
     procedure, random = Procedure(copy.deepcopy(architecture), Signal()).double().eval(), Random(0)
     with torch.no_grad():
         for parameter in procedure.parameters():
-            parameter += 0.03 * random.normal(*parameter.shape)
+            parameter.add_(0.03 * random.normal(*parameter.shape))
     return procedure

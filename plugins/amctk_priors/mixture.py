@@ -21,7 +21,7 @@ class Mixture(PriorNetwork):
     class Options(PriorNetwork.Options):
         adversary: Literal["particles", "perceptron", "equivariant"] = "particles"
         """The prior that climbs the risk."""
-        share: float = Field(0.3, gt=0, le=1)
+        share: float = Field(default=0.3, gt=0, le=1)
         """The adversary's share of each batch."""
 
     options: Options

@@ -16,9 +16,9 @@ class Particles(PriorNetwork):
     class Options(PriorNetwork.Options):
         particles: PositiveInt = 32
         """The number of particles."""
-        weight_rate: float = Field(0.03, ge=0)
+        weight_rate: float = Field(default=0.03, ge=0)
         """The step size of the multiplicative weight updates."""
-        weight_floor: float = Field(0.15, gt=0, le=1)
+        weight_floor: float = Field(default=0.15, gt=0, le=1)
         """The share of draws that ignore the weights, so that no particle is forgotten."""
         lifetime: PositiveInt = 25
         """Once in this many steps, the lightest particle restarts from the broad prior."""

@@ -36,9 +36,9 @@ class RidgeNet(EquivariantArchitecture):
         """Channels for each feature."""
         layers: PositiveInt = 1
         """Layers across the features in each round."""
-        step_channels: int = Field(12, ge=6)
+        step_channels: int = Field(default=12, ge=6)
         """Channels for each step."""
-        steps: int = Field(24, ge=2)
+        steps: int = Field(default=24, ge=2)
         """The most steps for a feature, or one for every eight rows if that is more."""
 
     options: Options

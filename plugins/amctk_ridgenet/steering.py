@@ -73,7 +73,7 @@ def _zero(layer: nn.Linear) -> nn.Linear:
 
 def _along_channels(layer: nn.Linear, values: Tensor) -> Tensor:
     """Apply `layer` to the first axis. With so few channels, long contiguous rows are much faster."""
-    return torch.addmm(layer.bias[:, None], layer.weight, values.flatten(1)).unflatten(1, values.shape[1:])
+    return torch.addmm(layer.bias[:, None], layer.weight, values.flatten(1)).view(-1, *values.shape[1:])
 
 
 def _moving_sum(values: Tensor, reach: int) -> Tensor:

@@ -1,0 +1,28 @@
+"""Everything that is registered passes the kit that strangers' plugins are held to."""
+
+from amctk.registry import Registry
+from amctk.testing import conformance_tests
+from amctk_flam import Flam
+from amctk_fourmodule import FourModule
+from amctk_priors import Mixture
+from amctk_ridgenet import RidgeNet
+from amctk_sparse_linear import SparseLinear
+
+test_defaults = conformance_tests(
+    *(entry.value() for entry in Registry.discover().entries if entry.kind != "model")
+)
+
+test_other_options = conformance_tests(
+    *(family(sparsity=5, parameterization=kind) for family in (Flam, SparseLinear) for kind in ("broad", "paper")),
+    Mixture(adversary="equivariant"),
+    RidgeNet(atoms="linear"),
+    RidgeNet(atoms="additive", steps=100),
+    *(
+        FourModule(preset=preset, width=8, n=12, p=3, **change)
+        for preset in ("quick", "paper")
+        for change in ({}, {"ranks": False}, {"row_invariant": False}, {"feature_invariant": False})
+    ),
+    examples=8,
+    n=12,
+    p=3,
+)

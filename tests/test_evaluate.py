@@ -1,0 +1,63 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+import amctk
+from amctk.engine.players import assemble
+from amctk.engine.settings import gather_settings
+from amctk.model import Model, locate
+from amctk.registry import Registry
+
+REGISTRY = Registry.discover()
+CONFIGS = Path(__file__).parents[1] / "configs"
+
+
+@pytest.mark.parametrize("name", ["linear-s1", "linear-s5", "flam-s1", "flam-s5", "general"])
+def test_a_shipped_model_is_small_and_records_its_committed_config(name):
+    committed = assemble(gather_settings(CONFIGS / f"{name}.toml", {}), REGISTRY, {}).settings
+    assert Model.load(name).config == committed.model_dump(mode="json")
+    assert locate(name, REGISTRY).stat().st_size < 1e6
+
+
+@pytest.mark.parametrize(
+    ("name", "repeats"), [("linear-s1", 1500), ("linear-s5", 1500), ("flam-s1", 12), ("flam-s5", 12)]
+)
+def test_shipped_models_beat_the_published_tables(name, repeats):
+    rows = amctk.evaluate(name, repeats=repeats, baselines=False, progress=False).rows
+    pairs = np.array([(row.scores["model"].risk, row.published["best"]) for row in rows])
+    if name.startswith("linear"):
+        assert (pairs[:, 0] < pairs[:, 1] + 0.005).all()
+    else:
+        assert np.exp(np.log(pairs[:, 1] / pairs[:, 0]).mean()) > 1.3
+
+
+def test_every_estimator_sees_the_same_data_sets():
+    twins = {"first": LinearRegression(), "second": LinearRegression}
+    for row in amctk.evaluate("linear-s1", repeats=5, baselines=twins, progress=False).rows:
+        assert row.scores["first"].risk == row.scores["second"].risk
+
+
+def test_the_command_writes_json_and_a_self_contained_report(cli):
+    result = cli("evaluate", "flam-s1", "--repeats", 2, "--set", "family.n=40", "--json", "--report", "report.html")
+    rows, page = json.loads(result.out)["rows"], Path("report.html").read_text()
+    assert [(row["n"], list(row["scores"]), row["published"]) for row in rows] == [
+        (40, ["model", "flam", "flam_cv"], {})
+    ] * 4
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 3
+
+
+def test_real_tables_are_scored_on_held_out_rows_relative_to_their_variance():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 2))
+    Path("tables").mkdir()
+    pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": 50 * (x[:, 0] + rng.normal(size=2000))}).to_csv(
+        "tables/half.csv", index=False
+    )
+    (row,) = amctk.evaluate("general", data="tables", repeats=2, progress=False).rows
+    assert list(row.scores) == ["model", "ridge", "lasso", "extra trees", "gaussian process"]
+    assert all(0.46 < score.risk < 0.66 for score in row.scores.values())

@@ -1,0 +1,127 @@
+"""A deliberately faulty component for each check proves that the check can fail."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+import torch
+
+from amctk import Draw, EquivariantArchitecture, InputError, Loss, ModelFamily, PriorNetwork, Symmetry, Tasks
+from amctk.testing import BrokenProperty, checks_for, run_check
+
+
+class Arch(EquivariantArchitecture):
+    symmetries = Symmetry.ROWS | Symmetry.FEATURES | Symmetry.SIGN
+
+    def encode(self, x, y):
+        return x.mT @ y[..., None] / x.shape[1]
+
+    def decode(self, state, new_x):
+        return (new_x @ state).squeeze(-1)
+
+
+class Family(ModelFamily):
+    latent_shape = (1, 1)
+
+    def simulate(self, latents, size, random):
+        x = random.normal(len(latents), size.n + size.test_points, size.p)
+        mean = latents[:, 0].tanh() * x[..., 0]
+        return Tasks.from_rows(x, mean + random.normal(*mean.shape), mean, 1.0, size.n)
+
+
+class Prior(PriorNetwork):
+    def setup(self, space, random):
+        self.centre = torch.nn.Parameter(space.broad(1, random))
+
+    def sample(self, count, random):
+        return Draw(self.centre + random.normal(count, *self.centre.shape[1:]))
+
+
+class Squares(Loss):
+    def __call__(self, predictions, tasks):
+        return tasks.risks(predictions)
+
+
+def spoil(sound, method, change):
+    """A `sound` component whose `method` returns change(its result, *its arguments)."""
+
+    def spoiled(self, *arguments):
+        return change(getattr(sound, method)(self, *arguments), *arguments)
+
+    return type("Faulty", (sound,), {method: spoiled})()
+
+
+def simulating(change):
+    return spoil(Family, "simulate", lambda tasks, latents, size, random: replace(tasks, **change(tasks, latents)))
+
+
+class UnsavedGain(Arch):
+    gains = itertools.count(1)
+
+    def __init__(self):
+        super().__init__()
+        self.gain = next(self.gains)
+
+    def encode(self, x, y):
+        return self.gain * super().encode(x, y)
+
+
+class UnsavedDrift(Prior):
+    drift = 0
+
+    def observe(self, draw, risks, random):
+        self.drift += risks.mean().item()
+
+    def sample(self, count, random):
+        return Draw(super().sample(count, random).latents + self.drift)
+
+
+FAULTS = [
+    ("predicts_at_each_new_point", spoil(Arch, "decode", lambda out, *_: out[..., None])),
+    ("predicts_at_each_new_point", spoil(Arch, "encode", lambda state, *_: torch.eye(10).double() @ state)),
+    ("ignores_row_order", spoil(Arch, "encode", lambda state, x, y: state + y[:, :1, None])),
+    ("ignores_feature_order", spoil(Arch, "encode", lambda state, *_: state.cumsum(1))),
+    ("is_odd_in_the_outcome", spoil(Arch, "decode", lambda out, *_: out + 1)),
+    ("follows_changes_of_units", spoil(Arch, "decode", lambda out, *_: out + (1e16 * out).sin())),
+    ("keeps_tasks_apart", spoil(Arch, "encode", lambda state, *_: state + state.mean(0))),
+    ("keeps_new_points_apart", spoil(Arch, "decode", lambda out, *_: out - out.mean(1, keepdim=True))),
+    ("has_finite_gradients", spoil(Arch, "encode", lambda state, *_: state + (0 * state).sqrt())),
+    ("survives_saving", UnsavedGain()),
+    ("has_the_stated_shapes", simulating(lambda tasks, _: {"y": tasks.y[..., None]})),
+    ("follows_its_seed", simulating(lambda tasks, _: {"y": tasks.y + torch.randn_like(tasks.y)})),
+    ("follows_its_seed", simulating(lambda tasks, _: {"y": 0 * tasks.y})),
+    ("follows_the_device_and_dtype", simulating(lambda tasks, _: {"x": tasks.x.float()})),
+    ("is_finite_for_extreme_latents", simulating(lambda tasks, latents: {"y": tasks.y * latents[:, 0].exp()})),
+    ("has_the_stated_mean_and_noise", simulating(lambda tasks, _: {"y": tasks.y + 0.2})),
+    ("has_the_stated_mean_and_noise", simulating(lambda tasks, _: {"mean": 0.7 * tasks.mean})),
+    ("has_the_stated_mean_and_noise", simulating(lambda tasks, _: {"noise_sd": 1.1 * tasks.noise_sd})),
+    ("draws_latents_of_any_shape", spoil(Prior, "sample", lambda draw, *_: Draw(draw.latents.flatten(1)))),
+    ("follows_its_seed", spoil(Prior, "sample", lambda draw, *_: Draw(torch.randn_like(draw.latents)))),
+    ("passes_gradients_to_its_parameters", spoil(Prior, "sample", lambda draw, *_: Draw(draw.latents.detach()))),
+    ("keeps_its_state_in_the_checkpoint", UnsavedDrift()),
+    ("gives_one_number_for_each_task", spoil(Squares, "__call__", lambda risks, *_: risks.mean())),
+    ("keeps_tasks_apart", spoil(Squares, "__call__", lambda risks, *_: risks / risks.sum())),
+    ("prefers_the_truth", spoil(Squares, "__call__", lambda risks, *_: -risks)),
+    ("ignores_the_units_of_y", spoil(Squares, "__call__", lambda risks, _, tasks: risks * tasks.noise_sd)),
+    ("has_finite_gradients", spoil(Squares, "__call__", lambda risks, *_: risks.sqrt())),
+]
+SOUND = {component.kind: component for component in (Arch(), Family(), Prior(), Squares())}
+
+
+@pytest.mark.parametrize(("name", "faulty"), FAULTS, ids=[name for name, _ in FAULTS])
+def test_a_check_passes_the_sound_component_and_fails_the_faulty_one(name, faulty):
+    (check,) = (check for check in checks_for(faulty) if check.__name__ == name)
+    run_check(SOUND[faulty.kind], check)
+    with pytest.raises(BrokenProperty, match=f"(?s){name.replace('_', ' ')}.*Example: Case"):
+        run_check(faulty, check)
+
+
+def test_every_check_has_a_fault():
+    checks = {(kind, check.__name__) for kind, component in SOUND.items() for check in checks_for(component)}
+    assert checks == {(faulty.kind, name) for name, faulty in FAULTS}
+
+
+def test_the_engine_refuses_a_faulty_family_before_it_makes_a_folder(train, tmp_path):
+    with pytest.raises(InputError, match=r"'Faulty'.*Tasks.y should be a tensor of shape \(2, 20\)"):
+        train(simulating(lambda tasks, _: {"y": tasks.y[..., None]}))
+    assert not (tmp_path / "runs").exists()
