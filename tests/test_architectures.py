@@ -8,8 +8,9 @@ from amctk.testing import Case
 from amctk_flam import Flam
 from amctk_fourmodule import FourModule
 from amctk_ridgenet import architecture as ridgenet
-from amctk_ridgenet.design import Design, kernel_inputs, kernel_root
-from amctk_ridgenet.evidence import Variances
+from amctk_ridgenet import many_rows
+from amctk_ridgenet.design import Design, kernel_inputs
+from amctk_ridgenet.evidence import Kernel, Variances
 from amctk_ridgenet.exact_solver import ExactSolver
 from amctk_ridgenet.linear_solver import LinearSolver
 from amctk_ridgenet.low_rank_solver import LowRankSolver
@@ -45,51 +46,46 @@ def problem():
     """A design with ties, variances of every kind, and the covariance written out atom by atom."""
     data, random = Case(tasks=1, n=14, tied_columns=1).data(), Random(1, dtype=torch.float64)
     design = Design.of(data.x.mT, data.y, 14)
+    inputs, logs = kernel_inputs(design.values, design.quantiles, random.normal(1, 14)), -random.uniform(1, 8)
     steps = random.uniform(1, 3, 14, low=0.5) * (design.step_width > 0) / 9
-    stretch = random.uniform(1, 7).requires_grad_()
-    variances = Variances(
-        random.uniform(1, 3, 12) / 9, steps, random.uniform(1, 14) + 0.5, random.uniform(1), stretch
-    )
-    inputs = kernel_inputs(design.values, design.quantiles, random.normal(1, 14))
+    parts = [random.uniform(1, 3, 12) / 9, steps, random.uniform(1, 14) + 0.5, logs.requires_grad_()]
+
+    def variances(smooth, steps, rows, logs):
+        return Variances(smooth, steps, rows, Kernel(logs[:, :1, None].exp(), logs[:, 1:].exp(), inputs))
+
     step_atoms = (design.bins[0, :, None] > torch.arange(14)[:, None]).double()
     atoms = torch.cat([design.smooth[0].flatten(0, 1), step_atoms.flatten(0, 1)])
-    weights = torch.cat([variances.smooth.flatten(), steps.flatten()])
-    kernel = variances.kernel * kernel_root(*[inputs * stretch.sqrt()[..., None]] * 2)[0].square()
-    covariance = variances.rows[0].diag() + atoms.T @ (weights[:, None] * atoms) + kernel
-    return design, variances, inputs, atoms, covariance
+    distances = (logs[0, 1:, None, None].exp() * (inputs[0, :, None] - inputs[0, :, :, None]).square()).sum(0)
+    covariance = atoms.T * torch.cat([parts[0].flatten(), steps.flatten()]) @ atoms + parts[2][0].diag()
+    return design, variances, parts, atoms, covariance + logs[0, 0].exp() / (1 + distances) ** 2
 
 
 @pytest.mark.parametrize("solver", [ExactSolver, LowRankSolver])
 def test_solvers_equal_the_dense_formulas(problem, solver):
-    design, variances, inputs, atoms, covariance = problem
+    design, variances, parts, atoms, covariance = problem
     projector = torch.linalg.inv(covariance + 1e7)  # an almost flat prior on the intercept
-    y, found = design.y[0], solver(design).solve(variances, inputs)
-    close = {"atol": 1e-4, "rtol": 1e-4}
-    torch.testing.assert_close(
-        torch.cat([found.smooth.q.flatten(), found.steps.q.flatten()]), atoms @ projector @ y, **close
-    )
-    s = torch.cat([found.smooth.s.flatten(), found.steps.s.flatten()])
-    torch.testing.assert_close(s, (atoms @ projector @ atoms.T).diag(), **close)
-    (gain,) = torch.autograd.grad(-y @ projector @ y, variances.stretch, retain_graph=True)
-    (cost,) = torch.autograd.grad((covariance + 1e7).logdet(), variances.stretch)
-    torch.testing.assert_close((found.kernel.gain[:, 1:], found.kernel.cost[:, 1:]), (gain, cost), **close)
+    y, found = design.y[0], solver(design).solve(variances(*parts)).weigh()
+    q, s = (torch.cat([getattr(kind, name).flatten() for kind in (found.smooth, found.steps)]) for name in "qs")
+    (gain,) = torch.autograd.grad(-y @ projector @ y, parts[3], retain_graph=True)
+    (cost,) = torch.autograd.grad((covariance + 1e7).logdet(), parts[3])
+    expected = atoms @ projector @ y, (atoms @ projector @ atoms.T).diag(), gain, cost
+    torch.testing.assert_close((q, s, found.kernel.gain, found.kernel.cost), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_exact_solver_has_true_gradients(problem):
-    design, variances, inputs, *_ = problem
+    design, variances, parts, *_ = problem
 
     def outputs(*parts):
-        found = ExactSolver(design).solve(Variances(*parts), inputs)
-        return found.residual, found.steps.s, found.kernel.cost
+        found = ExactSolver(design).solve(variances(*parts)).weigh()
+        return found.smooth.q, found.steps.s, found.kernel.gain, found.kernel.cost
 
-    parts = [part.detach().requires_grad_() for part in vars(variances).values()]
-    assert torch.autograd.gradcheck(outputs, parts, fast_mode=True)
+    assert torch.autograd.gradcheck(outputs, [part.requires_grad_() for part in parts], fast_mode=True)
 
 
 def test_the_linear_solver_is_ridge_regression():
     data, prior = Case(tasks=1, n=20).data(), torch.tensor([0.01, 1.0, 50.0]).double()
     x, y = data.x[0] - data.x[0].mean(0), data.y[0] - data.y[0].mean()
-    found = LinearSolver(x.T[None], y[None]).solve(Variances(prior[None, :, None])).smooth
+    found = LinearSolver(x.T[None], y[None]).weigh(prior[None, :, None]).smooth
     torch.testing.assert_close(
         found.coefficients.flatten(), torch.linalg.solve(x.T @ x + (1 / prior).diag(), x.T @ y)
     )
@@ -114,7 +110,8 @@ def test_accuracy_does_not_jump_where_the_solver_changes(monkeypatch, limit, bel
     risks = []
     for rows in (below, above):
         monkeypatch.setattr(ridgenet, limit, rows)
-        risks.append(tasks.risks(procedure(tasks.x, tasks.y, tasks.new_x)).mean())
+        monkeypatch.setattr(many_rows, limit, rows, raising=False)
+        risks.append(tasks.risks(procedure(tasks.x, tasks.y, tasks.new_x)).mean().item())
     assert risks[0] != risks[1]
     assert risks[1] == pytest.approx(risks[0], rel=0.1)
 

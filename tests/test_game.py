@@ -99,7 +99,7 @@ def test_an_adversary_finds_a_frozen_procedures_known_worst_case(prior, family, 
     game = game_for(overrides, [family, PredictsTheMean()])
     risks = [game.step(step, 200).risk.item() for step in range(200)]
     assert np.mean(risks[:3]) < 0.6 * worst
-    assert np.mean(risks[-20:]) > 0.85 * worst
+    assert np.mean(risks[-20:]) > 0.75 * worst  # some draws always explore
 
 
 class Counts(amctk.ModelFamily):

@@ -28,6 +28,12 @@ class PublishedModules(nn.Module):
             self.module2 = pooled_network([SUMMARY, *second, FEATURE_CODE], maps=2)
             self.module3 = pooled_network([FEATURE_CODE + 1, *third, POINT_CODE], maps=2)
         self.module4 = set_network([POINT_CODE, *fourth, 1], nn.Linear)
+        # With torch's default, ten layers would shrink the signal to nothing.
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+        with torch.no_grad():
+            self.module4[-1].get_parameter("weight").mul_(0.1)
 
     def encode(self, x: Tensor, y: Tensor) -> State:
         ranks, centre, spread = None, x.new_zeros(()), x.new_ones(())

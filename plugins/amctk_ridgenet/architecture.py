@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from amctk import EquivariantArchitecture, Recipe, Signal, Size, Symmetry
 from amctk_ridgenet.design import COSINES, SMOOTH_ATOMS, Design, kernel_inputs
-from amctk_ridgenet.evidence import Evidence, Variances
+from amctk_ridgenet.evidence import Solution, Variances
 from amctk_ridgenet.exact_solver import ExactSolver
 from amctk_ridgenet.fit import Additive, Fit, Interactions
 from amctk_ridgenet.linear_solver import LinearSolver
@@ -82,11 +82,10 @@ class RidgeNet(EquivariantArchitecture):
     def _fit_slopes(self, values: Tensor, y: Tensor) -> Tensor:
         solver = LinearSolver(values, y)
         facts = self._facts(solver.survey(), y.shape[1])
-        state = State(self.first_smooth.expand(*values.shape[:2], -1))
+        state = State(self.first_smooth.expand(*values.shape[:2], -1), *[facts.new_empty(0)] * 3)
         for revise in self.rounds:
-            variances = state.variances(None)
-            state = revise(state, variances, solver.solve(variances), facts, None)
-        return solver.solve(state.variances(None)).smooth.coefficients
+            state = revise(state, solver.weigh(state.smooth.double().exp()), facts, None)
+        return solver.weigh(state.smooth.double().exp()).smooth.coefficients
 
     def _fit_curves(self, values: Tensor, y: Tensor) -> tuple[Fit, Design, Variances]:
         n = y.shape[1]
@@ -103,15 +102,14 @@ class RidgeNet(EquivariantArchitecture):
         # The kernel also sees the last additive fit, which lets it bend that fit as a link function would.
         index, at_rows = Additive(torch.zeros_like(values[..., 0]), torch.zeros_like(values)), 0 * y
         for revise in [*self.rounds, None]:
-            variances = state.variances(design)
-            inputs = None if state.kernel is None else kernel_inputs(values, design.quantiles, at_rows)
-            evidence = solver.solve(variances, inputs)
-            if revise is None:
-                break
-            state = revise(state, variances, evidence, facts, design)
-            if inputs is not None:
-                index, at_rows = _additive_part(design, evidence)
-        return _assemble(design, variances, evidence, index), design, variances
+            inputs = kernel_inputs(values, design.quantiles, at_rows) if self.options.atoms == "general" else None
+            variances = state.variances(design, inputs)
+            solution = solver.solve(variances)
+            if revise is not None:
+                state = revise(state, solution.weigh(), facts, design)
+                if inputs is not None:
+                    index, at_rows = _additive_part(design, solution)
+        return _assemble(design, variances, solution, index), design, variances
 
     def _facts(self, measured: Tensor, n: int) -> Tensor:
         """What holds for each feature through all the rounds."""
@@ -126,31 +124,26 @@ class RidgeNet(EquivariantArchitecture):
         crowding = math.log(p / 10)
         smooth = (self.first_smooth - crowding).expand(tasks, p, -1)
         steps = (self.first_others[0] - crowding).expand(design.step_width.shape)
-        if self.options.atoms == "additive":
-            return State(smooth, steps)
         _, variance, by_value, by_rank, by_index = self.first_others.split(1)
         stretches = [(first - math.log(p)).expand(p) for first in (by_value, by_rank)]
         kernel = torch.cat([variance, *stretches, by_index]).expand(tasks, -1)
         return State(smooth, steps, kernel.new_zeros(tasks, n), kernel)
 
 
-def _additive_part(design: Design, evidence: Evidence) -> tuple[Additive, Tensor]:
+def _additive_part(design: Design, solution: Solution) -> tuple[Additive, Tensor]:
     """The additive part of a solve, and its values at the rows, which have mean 0."""
-    assert evidence.steps is not None
-    slopes = evidence.smooth.coefficients[..., 0]
-    curves = design.curves(evidence.smooth.coefficients, evidence.steps.coefficients)
+    slopes, curves = solution.coefficients[..., 0], design.curves(solution.coefficients, solution.heights)
     curves = curves - curves.mean(-1, keepdim=True)
     return Additive(slopes, design.ranks.table(curves)), (slopes[..., None] * design.values + curves).sum(1)
 
 
-def _assemble(design: Design, variances: Variances, evidence: Evidence, index: Additive) -> Fit:
-    assert evidence.residual is not None
-    additive, at_rows = _additive_part(design, evidence)
-    rest = design.y - at_rows - evidence.residual * (1 if variances.rows is None else variances.rows)
-    interactions, kernel = None, evidence.kernel
-    if kernel is not None and variances.stretch is not None:
-        quantiles, scales = design.ranks.table(design.quantiles), variances.stretch.sqrt()[..., None]
-        interactions = Interactions(quantiles, index, scales, kernel.centres, kernel.weights)
-        rest = rest - kernel.fitted
+def _assemble(design: Design, variances: Variances, solution: Solution, index: Additive) -> Fit:
+    additive, at_rows = _additive_part(design, solution)
+    rest = design.y - at_rows - solution.residual * variances.rows
+    interactions, expansion = None, solution.expansion
+    if expansion is not None and variances.kernel is not None:
+        quantiles, scales = design.ranks.table(design.quantiles), variances.kernel.scales
+        interactions = Interactions(quantiles, index, scales, expansion.centres, expansion.weights)
+        rest = rest - expansion.fitted
     low, high = design.ranks.nodes[..., :1], design.ranks.nodes[..., -1:]
     return Fit(rest.mean(1, keepdim=True), design.ranks, additive, interactions, low, high)

@@ -27,15 +27,14 @@ def kernel_inputs(values: Tensor, quantiles: Tensor, index: Tensor) -> Tensor:
     return torch.cat([tamed, 12**0.5 * (quantiles - 0.5), index[:, None]], 1)
 
 
-def squared_distances(left: Tensor, right: Tensor) -> Tensor:
-    """(tasks, rows of left, rows of right), from (tasks, inputs, rows)."""
-    norms = left.square().sum(1)[:, :, None] + right.square().sum(1)[:, None]
-    return torch.baddbmm(norms, left.mT, right, alpha=-2)
-
-
 def kernel_root(left: Tensor, right: Tensor) -> Tensor:
-    """The square root of the rational quadratic kernel (1 + d²)⁻², whose derivative in d² is −2·root³."""
-    return (1 + squared_distances(left, right)).reciprocal()
+    """The square root of the rational quadratic kernel (1 + d²)⁻², whose derivative in d² is −2·root³.
+
+    Takes two (tasks, inputs, rows). With their norms appended, 1 + d² is a single matrix product.
+    """
+    left_norms, right_norms = left.square().sum(1, keepdim=True), right.square().sum(1, keepdim=True)
+    left = torch.cat([-2 * left, left_norms + 1, torch.ones_like(left_norms)], 1)
+    return (left.mT @ torch.cat([right, torch.ones_like(right_norms), right_norms], 1)).reciprocal_()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,16 @@ import torch
 from torch import Tensor
 
 from amctk_ridgenet.design import Design, kernel_root
-from amctk_ridgenet.evidence import AtomEvidence, Evidence, KernelEvidence, Variances, weighted_spreads
+from amctk_ridgenet.evidence import (
+    AtomEvidence,
+    Evidence,
+    Expansion,
+    KernelEvidence,
+    Solution,
+    Variances,
+    noise_estimates,
+    spreads,
+)
 
 
 class _Projector(torch.autograd.Function):
@@ -14,17 +23,18 @@ class _Projector(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, covariance: Tensor) -> Tensor:
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(covariance).L).mT
+        # Both matrices are symmetric, so transposing them is a free change to and from LAPACK's layout.
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(covariance.mT).L).mT
         sums = inverse.sum(2, keepdim=True)
-        projector = torch.baddbmm(inverse, sums / sums.sum(1, keepdim=True), sums.mT, alpha=-1)
+        projector = inverse.addcmul_(sums / sums.sum(1, keepdim=True), sums.mT, value=-1)
         ctx.save_for_backward(projector)
         return projector
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         (projector,) = ctx.saved_tensors
-        result: Tensor = -(projector @ gradient @ projector)
-        return (result + result.mT) / 2
+        result: Tensor = (projector @ gradient @ projector).neg_()
+        return result
 
 
 class ExactSolver:
@@ -37,49 +47,50 @@ class ExactSolver:
     def __init__(self, design: Design) -> None:
         self.design = design
         self.atoms = design.smooth.flatten(1, 2)
-        bins = design.bins.mT.contiguous().to(design.y.dtype)
-        self.signs = (bins[..., None] - bins.mT.contiguous()[:, None]).clamp_(-1, 1).flatten(0, 1)
+        bins = design.bins.to(design.y.dtype)
+        self.signs = (bins.mT.contiguous()[..., None] - bins[:, None]).clamp_(-1, 1).flatten(0, 1)
 
-    def solve(self, variances: Variances, inputs: Tensor | None) -> Evidence:
-        design, atoms = self.design, self.atoms
+    def solve(self, variances: Variances) -> Solution:
+        design, atoms, kernel = self.design, self.atoms, variances.kernel
         tasks, p, n = design.values.shape
-        assert variances.steps is not None
-        rows = torch.ones_like(design.y) if variances.rows is None else variances.rows
 
-        running = design.staircase(variances.steps).mT.reshape(tasks * n, 1, p)
-        half = (-0.5 * running @ self.signs).view(tasks, n, n)
-        covariance = half + half.mT + 0.5 * variances.steps.sum((1, 2))[:, None, None]
-        covariance.diagonal(dim1=1, dim2=2).add_(rows)
-        covariance = torch.baddbmm(covariance, atoms.mT, atoms * variances.smooth.reshape(tasks, -1, 1))
-        if inputs is not None:
-            assert variances.kernel is not None
-            assert variances.stretch is not None
-            centres = inputs * variances.stretch.sqrt()[..., None]
+        running = (-0.5 * design.staircase(variances.steps)).mT.reshape(tasks * n, 1, p)
+        half = (running @ self.signs).view(tasks, n, n)
+        covariance = (half + half.mT).add_(0.5 * variances.steps.sum((1, 2))[:, None, None])
+        covariance.baddbmm_(atoms.mT, atoms * variances.smooth.reshape(tasks, -1, 1))
+        if kernel is not None:
+            centres = kernel.inputs * kernel.scales
             root = kernel_root(centres, centres)
-            kernel = root * root * variances.kernel[:, None, None]
-            covariance = covariance + kernel
+            shape = root * root
+            covariance.addcmul_(shape, kernel.variance)
+        covariance.diagonal(dim1=1, dim2=2).add_(variances.rows)
 
         projector: Tensor = _Projector.apply(covariance)  # type: ignore[no-untyped-call]
         residual = (design.y[:, None] @ projector).squeeze(1)
-        diagonal = projector.diagonal(dim1=1, dim2=2)
+        smooth_q = (residual[:, None] @ atoms.mT).view_as(variances.smooth)
+        step_q = -design.sum_below(residual[:, None].expand(-1, p, -1))
+        coefficients, heights, expansion = variances.smooth * smooth_q, variances.steps * step_q, None
+        if kernel is not None:
+            weights = kernel.variance * residual[:, None]
+            expansion = Expansion(centres, weights.squeeze(1), (weights @ shape).squeeze(1))
 
-        q = (residual[:, None] @ atoms.mT).view_as(variances.smooth)
-        s = ((atoms @ projector) * atoms).sum(-1).view_as(q)
-        smooth = AtomEvidence(q, s, variances.smooth * q)
-        signed_sums = (projector.reshape(tasks * n, 1, n) @ self.signs.mT).view(tasks, n, p).mT
-        q = -design.sum_below(residual[:, None].expand(-1, p, -1))
-        steps = AtomEvidence(q, design.sum_below(signed_sums), variances.steps * q)
+        def weigh() -> Evidence:
+            smooth_s = ((atoms @ projector) * atoms).sum(-1).view_as(smooth_q)
+            signed_sums = (projector.reshape(tasks * n, 1, n) @ self.signs.mT).view(tasks, n, p).mT
+            diagonal, interactions = projector.diagonal(dim1=1, dim2=2), None
+            if kernel is not None and expansion is not None:
+                inputs, variance, traced = kernel.inputs, kernel.variance[:, 0], shape * projector
+                slope = -2 * variance * kernel.stretch
+                gains = slope * spreads(shape * root, inputs, inputs, residual)
+                gain = torch.cat([(expansion.fitted * residual).sum(1, keepdim=True), gains], 1)
+                costs = slope * spreads(traced * root, inputs, inputs)
+                cost = torch.cat([variance * traced.sum((1, 2))[:, None], costs], 1)
+                interactions = KernelEvidence(gain, cost, residual, diagonal)
+            return Evidence(
+                AtomEvidence(variances.smooth, smooth_q, smooth_s, coefficients),
+                *noise_estimates(residual, diagonal, variances.rows, design.y),
+                AtomEvidence(variances.steps, step_q, design.sum_below(signed_sums), heights),
+                interactions,
+            )
 
-        interactions = None
-        if inputs is not None:
-            assert variances.kernel is not None
-            fitted, slope = (residual[:, None] @ kernel).squeeze(1), kernel * root
-            by_fit = weighted_spreads(slope * residual[:, None] * residual[..., None], inputs, inputs)
-            by_trace = weighted_spreads(slope * projector, inputs, inputs)
-            gain = torch.cat([(fitted * residual).sum(1, keepdim=True), -2 * by_fit], 1)
-            cost = torch.cat([(kernel * projector).sum((1, 2))[:, None], -2 * by_trace], 1)
-            interactions = KernelEvidence(gain, cost, centres, residual * variances.kernel[:, None], fitted)
-
-        noise = (residual.square() * rows).sum(1) / (diagonal * rows).sum(1).clamp_min(1e-12)
-        total = (residual * design.y).sum(1) / max(n - 1, 1)
-        return Evidence(smooth, noise, total, steps, residual, diagonal, interactions)
+        return Solution(coefficients, heights, residual, expansion, weigh)

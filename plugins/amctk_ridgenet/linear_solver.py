@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from amctk_ridgenet.evidence import AtomEvidence, Evidence, Variances
+from amctk_ridgenet.evidence import AtomEvidence, Evidence
 
 
 class LinearSolver:
@@ -15,24 +15,26 @@ class LinearSolver:
         self.square = y.square().sum(1)
         self.identity = torch.eye(values.shape[1], dtype=y.dtype, device=y.device)
 
-    def solve(self, variances: Variances) -> Evidence:
-        prior = variances.smooth
-        scale = prior.sqrt()
+    def weigh(self, variances: Tensor) -> Evidence:
+        """Solve with these (tasks, p, 1) prior variances."""
+        scale = variances.sqrt()
         posterior = torch.linalg.inv_ex(scale * self.gram * scale.mT + self.identity).inverse
         coefficients = scale * (posterior @ (scale * self.moments))
-        q = coefficients / prior
+        q = coefficients / variances
         # 1 − diag(posterior), without the cancellation that tiny variances would suffer.
         leverage = (posterior * self.gram * scale.mT).sum(2, keepdim=True) * scale
-        total = self.square - (coefficients * self.moments).sum((1, 2))
-        noise = (total - (coefficients * q).sum((1, 2))) / (self.n - 1 - leverage.sum((1, 2))).clamp_min(1e-3)
-        return Evidence(AtomEvidence(q, leverage / prior, coefficients), noise, total / max(self.n - 1, 1))
+        # In this form, an error in the coefficients barely reaches the sum of squares.
+        squares = self.square + (coefficients * (self.gram @ coefficients - 2 * self.moments)).sum((1, 2))
+        noise = squares / (self.n - 1 - leverage.sum((1, 2))).clamp_min(1e-3)
+        total = (squares + (coefficients * q).sum((1, 2))) / max(self.n - 1, 1)
+        return Evidence(AtomEvidence(variances, q, leverage / variances, coefficients), noise, total)
 
     def survey(self) -> Tensor:
         """(tasks, p, 4): each feature alone and beside all the others, before any steering.
 
         Nearly collinear features show their evidence only when all of them are left unpenalized.
         """
-        fit = self.solve(Variances(torch.full_like(self.moments, 1e4)))
+        fit = self.weigh(torch.full_like(self.moments, 1e4))
         noise = fit.noise.clamp_min(1e-8)[:, None, None]
         free_s = fit.smooth.s / (1 - 1e4 * fit.smooth.s).clamp_min(1e-9)
         joint = fit.smooth.coefficients.square() * free_s / noise

@@ -5,10 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from amctk_ridgenet.bases import Ramps, penalized_root, spread_rows, symmetric_product, whitener
 from amctk_ridgenet.design import Design, smooth_atoms
 from amctk_ridgenet.evidence import Variances
 from amctk_ridgenet.fit import Additive, Fit
-from amctk_ridgenet.low_rank_solver import Ramps, penalized_root, spread_rows, whitener
 
 STEERING_ROWS = 2048
 BLOCK_ROWS = 2048
@@ -21,7 +21,6 @@ def representative_rows(values: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
 def refit_to_all_rows(fit: Fit, design: Design, variances: Variances, values: Tensor, y: Tensor) -> Fit:
     """Keep the variances that gave `fit` on `design`, and solve again with all of `values` and `y`."""
-    assert variances.steps is not None
     tasks, _, n = values.shape
     ranks, ramps = design.ranks, Ramps.of(variances.steps)
     quantiles, running = ranks.table(design.quantiles), ranks.table(design.staircase(variances.steps))
@@ -30,7 +29,7 @@ def refit_to_all_rows(fit: Fit, design: Design, variances: Variances, values: Te
     smooth[..., 0] += 1 / STEERING_ROWS - 1 / n
     scales, kernel = smooth.sqrt().reshape(tasks, -1, 1), fit.interactions
     if kernel is not None and variances.kernel is not None:
-        whiten = whitener(kernel.centres) * variances.kernel.sqrt()[:, None, None]
+        whiten = whitener(kernel.centres) * variances.kernel.variance.sqrt()
 
     gram = moments = y.new_zeros(())
     for block, outcomes in zip(values.split(BLOCK_ROWS, -1), y.split(BLOCK_ROWS, -1), strict=True):
@@ -40,7 +39,7 @@ def refit_to_all_rows(fit: Fit, design: Design, variances: Variances, values: Te
         if kernel is not None:
             blocks.append(whiten @ kernel.kernels(block, where).mT)
         columns = torch.cat(blocks, 1)
-        gram, moments = gram + columns @ columns.mT, moments + columns @ outcomes[..., None]
+        gram, moments = gram + symmetric_product(columns, columns), moments + columns @ outcomes[..., None]
 
     parts = torch.cholesky_solve(moments, penalized_root(gram)).split([part.shape[1] for part in blocks], 1)
     coefficients = (parts[1] * scales).view_as(smooth)

@@ -4,7 +4,7 @@ Every input is even in y, so the whole procedure is exactly odd. The output laye
 the fixed terms alone are a form of automatic relevance determination.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amctk_ridgenet.design import Design
-from amctk_ridgenet.evidence import AtomEvidence, Evidence, Variances
+from amctk_ridgenet.evidence import AtomEvidence, Evidence, Kernel, KernelEvidence, Variances
 
 LOG_LIMITS = (-17.0, 12.0)
 WINDOWS = (1, 4, 13)
@@ -21,24 +21,21 @@ STEP_INPUTS, ATOM_INPUTS, KERNEL_INPUTS, ROW_INPUTS = 11, 4, 5, 6
 
 @dataclass(frozen=True)
 class State:
-    """The logs of the variances, and what the network remembers."""
+    """The logs of the variances, and what the network remembers. What is not in use stays as it began."""
 
-    smooth: Tensor
-    steps: Tensor | None = None
-    rows: Tensor | None = None
-    kernel: Tensor | None = None  # (tasks, 1 + inputs): the variance, then the stretches
-    feature_memory: Tensor | None = None  # (tasks, p, width)
-    step_memory: Tensor | None = None  # (channels, tasks, p, steps)
+    smooth: Tensor  # (tasks, p, atoms)
+    steps: Tensor  # (tasks, p, steps)
+    rows: Tensor  # (tasks, n)
+    kernel: Tensor  # (tasks, 1 + inputs): the variance, then the stretches
+    feature_memory: Tensor | float = 0.0  # (tasks, p, width)
+    step_memory: Tensor | float = 0.0  # (channels, tasks, p, steps)
 
-    def variances(self, design: Design | None) -> Variances:
-        smooth = self.smooth.double().exp()
-        if design is None or self.steps is None:
-            return Variances(smooth)
-        steps = self.steps.double().exp() * design.step_width
-        if self.kernel is None or self.rows is None:
-            return Variances(smooth, steps)
-        kernel = self.kernel.double().exp()
-        return Variances(smooth, steps, self.rows.double().exp(), kernel[:, 0], kernel[:, 1:])
+    def variances(self, design: Design, inputs: Tensor | None) -> Variances:
+        smooth, steps, rows, kernel = (
+            logs.double().exp() for logs in (self.smooth, self.steps, self.rows, self.kernel)
+        )
+        interactions = None if inputs is None else Kernel(kernel[:, :1, None], kernel[:, 1:], inputs)
+        return Variances(smooth, steps * design.step_width, rows, interactions)
 
 
 @dataclass(frozen=True)
@@ -52,9 +49,9 @@ class Reading:
     size: Tensor  # its coefficient, in noise standard deviations
 
     @classmethod
-    def of(cls, atoms: AtomEvidence, variances: Tensor, noise: Tensor, dtype: torch.dtype) -> Self:
+    def of(cls, atoms: AtomEvidence, noise: Tensor, dtype: torch.dtype) -> Self:
         s, noise = atoms.s.clamp_min(1e-9), noise[:, None, None]
-        leverage = variances * s
+        leverage = atoms.variances * s
         free = (1 - leverage).clamp_min(1e-7)
         score = (atoms.q.square() / (s * free * noise)).clamp_max(1e7).to(dtype)
         odds = (leverage / free + 1e-6).to(dtype).log()
@@ -91,7 +88,7 @@ class StepLayers(nn.Module):
         self.from_feature = nn.Linear(width, channels)
         self.write = _zero(nn.Linear(channels, 3))
 
-    def look(self, reading: Reading, logs: Tensor, memory: Tensor | None, design: Design) -> Tensor:
+    def look(self, reading: Reading, logs: Tensor, memory: Tensor | float, design: Design) -> Tensor:
         """(channels, tasks, p, steps)."""
         real, below = (design.step_width > 0).to(logs.dtype), design.share_below.to(logs.dtype)
         score = reading.score * real
@@ -108,8 +105,7 @@ class StepLayers(nn.Module):
             ((score - rivals) / 2).clamp_min(-30).exp(),
             (rivals - score).log1p() / 2,
         ]
-        seen = functional.silu(_along_channels(self.read, torch.stack(inputs))) * real
-        return seen if memory is None else memory + seen
+        return functional.silu(_along_channels(self.read, torch.stack(inputs))) * real + memory
 
     def decide(self, memory: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """The new memory, and the three terms of each step's update."""
@@ -155,85 +151,64 @@ class Round(nn.Module):
         self.write = _zero(nn.Linear(width, sum(self.outputs)))
         self.write_shared = _zero(nn.Linear(2 * width, 4 + ROW_INPUTS)) if interactions else None
 
-    def forward(
-        self, state: State, variances: Variances, evidence: Evidence, facts: Tensor, design: Design | None
-    ) -> State:
+    def forward(self, state: State, evidence: Evidence, facts: Tensor, design: Design | None) -> State:
         dtype, p = facts.dtype, facts.shape[1]
         noise = evidence.noise.clamp_min(1e-9)
-        smooth = Reading.of(evidence.smooth, variances.smooth, noise, dtype)
+        smooth = Reading.of(evidence.smooth, noise, dtype)
         best, freedom = smooth.score.amax(-1, keepdim=True), smooth.leverage.sum(-1, keepdim=True)
         own = [facts, smooth.surprise / 2, smooth.leverage * 2, smooth.odds / 4, state.smooth / 4 + 1]
         own += [(best / 2).softmax(1) * 2, (best.amax(1, keepdim=True) - best).log1p() / 2]
-        if self.steps is not None:
-            assert design is not None
-            assert state.steps is not None
-            assert evidence.steps is not None
-            assert variances.steps is not None
-            steps = Reading.of(evidence.steps, variances.steps, noise, dtype)
+        if self.steps is not None and evidence.steps is not None and design is not None:
+            steps = Reading.of(evidence.steps, noise, dtype)
             step_memory = self.steps.look(steps, state.steps, state.step_memory, design)
             weights = design.step_width.to(dtype)
             pooled = torch.cat([(step_memory * weights).sum(-1), step_memory.amax(-1)]).permute(1, 2, 0)
-            totals = torch.stack([steps.size.abs(), steps.leverage, steps.score * weights], -1).sum(2)
+            totals = torch.stack([steps.size.abs(), steps.leverage, steps.score * weights]).sum(-1).permute(1, 2, 0)
             own += [pooled, totals.log1p()]
             freedom = freedom + totals[..., 1:2]
         scales = torch.stack([noise, evidence.total.clamp_min(1e-9) / noise], -1).log().to(dtype)
         shared = [scales / 3, scales[:, 1:].tanh(), freedom.sum(1).log1p()]
         own += [freedom.log1p()]
-        if self.write_shared is not None:
-            kernel, push = _kernel_reading(state, variances, evidence, noise)
-            rows = _row_reading(state, evidence, noise, design)
+        if evidence.kernel is not None and design is not None:
+            kernel, push = _read_kernel(state.kernel, evidence.kernel, noise)
+            rows = _read_rows(state.rows, evidence.kernel, noise, design.y)
             own += [kernel[:, 1 : p + 1], kernel[:, p + 1 : -1]]
             shared += [kernel[:, 0], kernel[:, -1], (rows * rows[..., :1]).mean(1)]
 
-        features = self.read(torch.cat([*own, torch.cat(shared, -1)[:, None].expand(-1, p, -1)], -1))
-        if state.feature_memory is not None:
-            features = features + state.feature_memory
-        features = self.layers(features)
+        inputs = torch.cat([*own, torch.cat(shared, -1)[:, None].expand(-1, p, -1)], -1)
+        features = self.layers(self.read(inputs) + state.feature_memory)
         features = features * (1 + features.square().mean(-1, keepdim=True)).rsqrt()
         outputs = self.write(features).split(self.outputs, -1)
-        smooth_logs = smooth.update(state.smooth, *outputs[:3])
-        if self.steps is None:
-            return State(smooth_logs, feature_memory=features)
 
-        assert state.steps is not None
-        step_memory, (shift, trust, pull) = self.steps.decide(step_memory, features)
-        step_logs = steps.update(state.steps, 2 * shift + outputs[3], trust, pull)
-        if self.write_shared is None:
-            return State(smooth_logs, step_logs, None, None, features, step_memory)
-
-        assert state.kernel is not None
-        assert state.rows is not None
-        overall = self.write_shared(torch.cat([features.mean(1), features.amax(1)], -1))
-        per_input = torch.cat([overall[:, None, :2], outputs[4], outputs[5], overall[:, None, 2:4]], 1)
-        kernel_logs = state.kernel + per_input[..., 0] + (1 + per_input[..., 1]) * push
-        row_logs = state.rows + 0.3 * (rows * overall[:, None, 4:]).sum(-1)
-        row_logs = (row_logs - row_logs.mean(1, keepdim=True)).clamp(-4, 6)
-        return State(smooth_logs, step_logs, row_logs, kernel_logs.clamp(-12, 10), features, step_memory)
+        state = replace(state, smooth=smooth.update(state.smooth, *outputs[:3]), feature_memory=features)
+        if self.steps is not None:
+            step_memory, (shift, trust, pull) = self.steps.decide(step_memory, features)
+            step_logs = steps.update(state.steps, 2 * shift + outputs[3], trust, pull)
+            state = replace(state, steps=step_logs, step_memory=step_memory)
+        if self.write_shared is not None:
+            overall = self.write_shared(torch.cat([features.mean(1), features.amax(1)], -1))
+            per_input = torch.cat([overall[:, None, :2], outputs[4], outputs[5], overall[:, None, 2:4]], 1)
+            kernel_logs = state.kernel + per_input[..., 0] + (1 + per_input[..., 1]) * push
+            row_logs = state.rows + 0.3 * (rows * overall[:, None, 4:]).sum(-1)
+            row_logs = row_logs - row_logs.mean(1, keepdim=True)
+            state = replace(state, rows=row_logs.clamp(-4, 6), kernel=kernel_logs.clamp(-12, 10))
+        return state
 
 
-def _kernel_reading(state: State, variances: Variances, evidence: Evidence, noise: Tensor) -> tuple[Tensor, Tensor]:
+def _read_kernel(logs: Tensor, evidence: KernelEvidence, noise: Tensor) -> tuple[Tensor, Tensor]:
     """(tasks, 1 + inputs, KERNEL_INPUTS), and the direction in which the likelihood would move each."""
-    assert state.kernel is not None
-    assert evidence.kernel is not None
-    assert variances.stretch is not None
-    per_log = functional.pad(variances.stretch, (1, 0), value=1.0)
-    gain = (evidence.kernel.gain * per_log / noise[:, None]).to(state.kernel.dtype)
-    cost = (evidence.kernel.cost * per_log).to(state.kernel.dtype)
+    gain, cost = (evidence.gain / noise[:, None]).to(logs.dtype), evidence.cost.to(logs.dtype)
     push = 2 * (gain - cost) / (gain.abs() + cost.abs() + 1e-5)
-    return torch.stack([gain.asinh(), cost.asinh(), (gain - cost).asinh(), push, state.kernel / 3], -1), push
+    return torch.stack([gain.asinh(), cost.asinh(), (gain - cost).asinh(), push, logs / 3], -1), push
 
 
-def _row_reading(state: State, evidence: Evidence, noise: Tensor, design: Design | None) -> Tensor:
+def _read_rows(logs: Tensor, evidence: KernelEvidence, noise: Tensor, y: Tensor) -> Tensor:
     """(tasks, n, ROW_INPUTS): how far out each row lies, and where along the fit."""
-    assert design is not None
-    assert state.rows is not None
-    assert evidence.residual is not None
-    assert evidence.diagonal is not None
-    dtype, scale = state.rows.dtype, state.rows.exp()
+    dtype, scale = logs.dtype, logs.exp()
     score = (evidence.residual.square() / (evidence.diagonal.clamp_min(1e-12) * noise[:, None])).to(dtype)
-    fitted = (design.y - evidence.residual * scale).to(dtype).asinh()
+    fitted = (y - evidence.residual * scale).to(dtype).asinh()
     outlying = score.log1p()
     outlying = outlying - outlying.mean(1, keepdim=True)
     trend = 3 * (fitted * outlying).mean(1, keepdim=True)
     free = (evidence.diagonal * scale).to(dtype)
-    return torch.stack([outlying, (score / 6).log1p() * 2, fitted * trend, fitted.square(), free, state.rows], -1)
+    return torch.stack([outlying, (score / 6).log1p() * 2, fitted * trend, fitted.square(), free, logs], -1)
