@@ -1,6 +1,8 @@
 """Choosing a device, and keeping all of a CPU's cores busy."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -71,3 +73,14 @@ def chunk_slices(
     """Parts of a batch that suit the device: within a core's cache, or enough to fill a GPU."""
     cells = GPU_CHUNK_CELLS if device.type == "cuda" else recipe.chunk_cells
     return split(start, stop, cells // tasks.x[0].numel(), workers)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each step's memory back to the system, only to fault it in again.
+
+    It lasts as long as the process, so only the commands call it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)

@@ -55,12 +55,16 @@ def bayes_floor(
         shape, amplitude = choices // (2 * len(amplitudes)), choices % len(amplitudes)
         return risks, groups[shape] * len(amplitudes) + amplitude
 
+    average = torch.zeros(logits.numel())
     while (done := (time.monotonic() - started) / (0.5 * seconds)) < 1:
         risks, cells = draw_risks()
         excess = (risks / risks.mean() - 1)[:, None].expand_as(cells)
         totals = torch.zeros(logits.numel()).index_add_(0, cells.flatten(), excess.flatten())
         expected = count * logits.flatten().softmax(0)
         logits += 0.3 * (1.05 - done) * (totals / (expected + 4)).clamp(-2, 2).view_as(logits)
+        average += done * expected
+    if average.any():  # the steps are noisy, and the Bayes risk is concave in the weights
+        logits = average.log().view_as(logits)
     fresh = [draw_risks()[0]]
     while time.monotonic() - started < seconds:
         fresh.append(draw_risks()[0])

@@ -1,5 +1,6 @@
 """The `amctk` command. It only parses and prints, and imports heavy libraries late."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -21,12 +22,15 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for command in (run, evaluate, audit, predict, plugins, new_plugin):
+COMMANDS = (run, evaluate, audit, predict, plugins, new_plugin)
+for command in COMMANDS:
     app.command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, a failed run with 1, and a signal with 128 plus its number."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for "±" on a console that lacks it
     try:
         app(arguments, exit_on_error=False)
     except CycloptsError:

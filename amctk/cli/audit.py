@@ -39,8 +39,10 @@ def audit(
     """
     import amctk
     from amctk.cli.printing import say, show, show_json, show_table
+    from amctk.devices import keep_freed_memory
     from amctk.options import parse_assignments
 
+    keep_freed_memory()
     check_outputs([report], files_of(*targets, relative_to))
     if export and export.exists() and any(export.iterdir()):
         raise amctk.InputError(f"{export} is not empty. Choose a new folder for --export.")

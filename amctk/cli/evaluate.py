@@ -42,8 +42,10 @@ def evaluate(
     """
     import amctk
     from amctk.cli.printing import show, show_json, show_table
+    from amctk.devices import keep_freed_memory
     from amctk.options import parse_assignments
 
+    keep_freed_memory()
     check_outputs([report], files_of(model, data))
     result = amctk.evaluate(
         model,

@@ -1,6 +1,5 @@
 """`amctk predict`."""
 
-import sys
 from pathlib import Path
 from typing import Literal
 
@@ -48,7 +47,7 @@ def predict(
     from amctk.regressor.estimator import AMCRegressor
     from amctk.regressor.files import TableFit
     from amctk.tables.reading import Hints
-    from amctk.tables.writing import csv_bytes
+    from amctk.tables.writing import csv_text
 
     mark: Literal[".", ","] | None = None if decimal is None else "," if decimal == "comma" else "."
     hints = Hints(encoding, mark, None if dates is None else dates == "day-first", categorical or ())
@@ -59,9 +58,9 @@ def predict(
         predictions, remarks = fit.predict(on, coverage)
         say("\n".join(remarks))
         if out:
-            write_atomically(out, csv_bytes(predictions))
+            write_atomically(out, csv_text(predictions).encode())
         else:
-            sys.stdout.write(csv_bytes(predictions).decode())
+            print(csv_text(predictions), end="")
     else:
         show_table(*fit.errors())
     if report:

@@ -1,7 +1,5 @@
 """`amctk run`."""
 
-import ctypes
-import platform
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -46,9 +44,10 @@ def run(
     """
     import amctk
     from amctk.cli.printing import show, show_table
+    from amctk.devices import keep_freed_memory
     from amctk.options import parse_assignments
 
-    _keep_freed_memory()
+    keep_freed_memory()
     result = amctk.run(
         family,
         arch,
@@ -76,11 +75,3 @@ def run(
     show(f"  amctk predict TRAIN.csv --target COLUMN --on NEW.csv --model {folder}")
     if result.tracking and result.tracking["uri"]:
         show(f"  mlflow ui --backend-store-uri {shlex.quote(result.tracking['uri'])}")
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from handing each step's memory back to the system, only to fault it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)

@@ -1,5 +1,6 @@
 """The paper's protocol for real tables, as scenarios."""
 
+import logging
 from functools import partial
 from pathlib import Path
 
@@ -24,13 +25,16 @@ def table_scenarios(folder: Path, n: int) -> list[Scenario]:
     for path in paths:
         table = read_training_table(path, target=None)
         x, y = Encoder(table.features).transform(table.features), table.outcome
-        if len(y) <= n or not y.std() or not x.shape[1]:
-            raise InputError(
-                f"{path} needs more than {n} rows (see --rows), and an outcome and a feature that vary."
-            )
+        if len(y) <= n:
+            logging.getLogger("amctk").warning("Skipped %s, which has only %d rows.", path, len(y))
+            continue
+        if not y.std() or not x.shape[1]:
+            raise InputError(f"{path} needs an outcome and a feature that vary.")
         size = Size(n, min(x.shape[1], MOST_FEATURES), min(len(y) - n, MOST_TEST_ROWS))
         simulate = partial(_splits, torch.tensor(x), torch.tensor(y / y.std()))
         scenarios.append(Scenario(path.stem, size, simulate, repeats=10, full_repeats=200))
+    if not scenarios:
+        raise InputError(f"No table in {folder} has more than {n} rows. Fit fewer, with --rows.")
     return scenarios
 
 

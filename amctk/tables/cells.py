@@ -1,6 +1,7 @@
 """What a column of text means: numbers, dates or categories."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -29,6 +30,11 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 
 
 _NUMBERS: dict[Mark, str] = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def tidy_label(text: str) -> str:
+    """A category's name, without the differences that a reader would not see."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class TextColumn:
         elif kind == "date":
             values = self._dates(notation)
         else:
-            values = self.text.str.normalize("NFC").where(self.text != "").to_numpy()
+            values = self.text.map(tidy_label).where(self.text != "").to_numpy()
         column = pd.Series(values[self.codes], index=self.cells.index, name=self.cells.name)
         return column.astype("category") if kind == "category" else column
 

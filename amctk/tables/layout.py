@@ -2,7 +2,6 @@
 
 import csv
 import io
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from amctk.errors import InputError
+from amctk.tables.cells import tidy_label
 from amctk.tables.limits import MOST_CELLS, check_size
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -31,7 +31,7 @@ class Layout:
 
 def name_key(name: str) -> str:
     """Names match whatever their case and padding."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").casefold().split())
+    return tidy_label(name.replace("_", " ")).casefold()
 
 
 def read_layout(path: Path, encoding: str, expected: Collection[str]) -> Layout:

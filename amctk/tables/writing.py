@@ -3,12 +3,12 @@
 import pandas as pd
 
 
-def csv_bytes(frame: pd.DataFrame) -> bytes:
-    """UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def csv_text(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = frame.rename(columns=_inert)
     for name in safe.select_dtypes(exclude="number"):
         safe[name] = safe[name].map(_inert)
-    return str(safe.to_csv(index=False, lineterminator="\n")).encode()
+    return str(safe.to_csv(index=False, lineterminator="\n"))
 
 
 def _inert(text: str) -> str:

@@ -12,7 +12,7 @@ from amctk.blocks import SparseOptions, active_features, ball_latent, ball_point
 from amctk_flam.features import KNOTS, draw_features, knots_below
 from amctk_flam.floor import flam_floor
 from amctk_flam.scenarios import published_scenarios
-from amctk_flam.shapes import broad_jumps
+from amctk_flam.shapes import broad_jumps, extreme_jumps
 
 
 class Flam(ModelFamily):
@@ -59,7 +59,9 @@ class Flam(ModelFamily):
         if self.published_map:
             return super().broad_latents(count, random)
         radius = random.pick([random.uniform(count) + 1, random.uniform(count).sqrt()], [3, 2], [count])
-        return ball_latent(broad_jumps(count, self.options.sparsity, random), radius)
+        varied = ball_latent(broad_jumps(count, self.options.sparsity, random), radius)
+        extreme = ball_latent(extreme_jumps(count, self.options.sparsity, random), torch.ones_like(radius))
+        return random.pick([varied, extreme], [0.9, 0.1], [count, 1, 1])
 
     def scenarios(self) -> Sequence[Scenario]:
         options = self.options

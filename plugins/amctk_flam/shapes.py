@@ -88,3 +88,22 @@ def _bump(total: int, position: Tensor, random: Random) -> Tensor:
     distance = (position - random.uniform(total, 1, low=-0.05, high=1.05)).abs()
     distance = distance / random.log_uniform(total, 1, low=0.03, high=0.5)
     return (-(distance ** random.log_uniform(total, 1, low=1, high=6)).clamp_max(30)).exp()
+
+
+def extreme_jumps(count: int, sparsity: int, random: Random) -> Tensor:
+    """(count, knots, sparsity): equal jumps, which is where worst cases tend to be.
+
+    Either one jump, mostly near an edge, or several that go up and down in turn on every feature.
+    """
+    knot = torch.arange(KNOTS, device=random.device)[:, None]
+    inset = random.pick(
+        [random.log_uniform(count, 1, 1, low=2, high=25), KNOTS * random.uniform(count, 1, 1)],
+        [3, 1],
+        [count, 1, 1],
+    )
+    place = (KNOTS / 2 + random.signs(count, 1, 1) * (KNOTS / 2 - inset)).long().clamp_max(KNOTS - 1)
+    single = (knot == place) & (torch.arange(sparsity, device=random.device) == 0)
+    changes = random.log_uniform(count, 1, 1, low=max(1, 2 / sparsity), high=14 / sparsity**0.7)
+    level = (changes * knot / KNOTS + random.uniform(count, 1, sparsity)).floor() % 2
+    waves = level.diff(dim=1, prepend=level[:, :1])
+    return random.signs(count, 1, sparsity) * random.pick([single.to(random.dtype), waves], [1, 1], [count, 1, 1])

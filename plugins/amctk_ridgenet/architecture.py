@@ -1,6 +1,7 @@
 """Alternating ridge solves with the network that steers them."""
 
 import math
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
@@ -19,6 +20,8 @@ from amctk_ridgenet.steering import Round, State
 
 EXACT_ROWS = 640
 """The exact solver is cubic in n. Past this many rows the low-rank one, which is linear, takes over."""
+MARGIN = 0.2
+"""How far slopes are followed past the data. With interactions, the network scales it for each feature."""
 
 
 class RidgeNet(EquivariantArchitecture):
@@ -56,13 +59,14 @@ class RidgeNet(EquivariantArchitecture):
         super().__init__(**options)
         chosen = self.options
         linear, general = chosen.atoms == "linear", chosen.atoms == "general"
-        atoms, facts, channels = (1, 7, 0) if linear else (SMOOTH_ATOMS, 10, chosen.step_channels)
+        atoms, facts, channels = (1, 7, 0) if linear else (SMOOTH_ATOMS, 10 + 2 * general, chosen.step_channels)
         self.rounds = nn.ModuleList(
             Round(atoms, facts, chosen.width, chosen.layers, channels, general) for _ in range(chosen.rounds)
         )
         roughness = torch.tensor([0.8, 2.0, 2.0, 3.0, *range(2, COSINES + 2)])[:atoms]
         self.first_smooth = nn.Parameter(-3 - 2 * roughness.log())
         self.first_others = nn.Parameter(torch.tensor([-2.0, -1.0, -2.5, -2.5, -4.0]))
+        self.reach = nn.Linear(chosen.width, 1) if general else None
         self.recipe = Recipe(256, 3e-3, 256_000) if linear else Recipe(16, 4e-3, 8_000)
 
     def encode(self, x: Tensor, y: Tensor) -> Tensor | Fit:
@@ -88,7 +92,7 @@ class RidgeNet(EquivariantArchitecture):
         return solver.weigh(state.smooth.double().exp()).smooth.coefficients
 
     def _fit_curves(self, values: Tensor, y: Tensor) -> tuple[Fit, Design, Variances]:
-        n = y.shape[1]
+        n, general = y.shape[1], self.options.atoms == "general"
         design = Design.of(values, y, min(n, max(self.options.steps, n // 8)))
         solver = ExactSolver(design) if n <= EXACT_ROWS else LowRankSolver(design)
         shapes = [
@@ -96,20 +100,27 @@ class RidgeNet(EquivariantArchitecture):
             values.square().square().mean(-1).log1p() / 2,
             (values * design.smooth[:, :, 1]).mean(-1),
         ]
-        facts = self._facts(torch.cat([LinearSolver(values, y).survey(), torch.stack(shapes, -1)], -1), n)
+        lines, state = LinearSolver(values, y), self._first_state(design)
+        measured = [lines.survey(), torch.stack(shapes, -1)]
+        if general:
+            guesses = lines.head_start()
+            measured.append(guesses / 4)
+            slopes = torch.cat([state.smooth[..., :1], guesses.to(state.smooth) - 1], -1).logsumexp(-1, True)
+            state = replace(state, smooth=torch.cat([slopes, state.smooth[..., 1:]], -1))
+        facts = self._facts(torch.cat(measured, -1), n)
 
-        state = self._first_state(design)
         # The kernel also sees the last additive fit, which lets it bend that fit as a link function would.
         index, at_rows = Additive(torch.zeros_like(values[..., 0]), torch.zeros_like(values)), 0 * y
         for revise in [*self.rounds, None]:
-            inputs = kernel_inputs(values, design.quantiles, at_rows) if self.options.atoms == "general" else None
+            inputs = kernel_inputs(values, design.quantiles, at_rows) if general else None
             variances = state.variances(design, inputs)
             solution = solver.solve(variances)
             if revise is not None:
                 state = revise(state, solution.weigh(), facts, design)
-                if inputs is not None:
+                if general:
                     index, at_rows = _additive_part(design, solution)
-        return _assemble(design, variances, solution, index), design, variances
+        margin = MARGIN if self.reach is None else MARGIN * (4 * self.reach(state.feature_memory).tanh()).exp()
+        return _assemble(design, variances, solution, index, margin), design, variances
 
     def _facts(self, measured: Tensor, n: int) -> Tensor:
         """What holds for each feature through all the rounds."""
@@ -137,7 +148,9 @@ def _additive_part(design: Design, solution: Solution) -> tuple[Additive, Tensor
     return Additive(slopes, design.ranks.table(curves)), (slopes[..., None] * design.values + curves).sum(1)
 
 
-def _assemble(design: Design, variances: Variances, solution: Solution, index: Additive) -> Fit:
+def _assemble(
+    design: Design, variances: Variances, solution: Solution, index: Additive, margin: Tensor | float
+) -> Fit:
     additive, at_rows = _additive_part(design, solution)
     rest = design.y - at_rows - solution.residual * variances.rows
     interactions, expansion = None, solution.expansion
@@ -146,4 +159,4 @@ def _assemble(design: Design, variances: Variances, solution: Solution, index: A
         interactions = Interactions(quantiles, index, scales, expansion.centres, expansion.weights)
         rest = rest - expansion.fitted
     low, high = design.ranks.nodes[..., :1], design.ranks.nodes[..., -1:]
-    return Fit(rest.mean(1, keepdim=True), design.ranks, additive, interactions, low, high)
+    return Fit(rest.mean(1, keepdim=True), design.ranks, additive, interactions, low, high, margin)

@@ -7,9 +7,6 @@ from torch import Tensor
 from amctk.blocks import Location, Ranks
 from amctk_ridgenet.design import kernel_inputs, kernel_root
 
-MARGIN = 0.2
-"""Slopes are followed past the data for this share of a feature's range, and then level off."""
-
 
 @dataclass(frozen=True)
 class Additive:
@@ -45,9 +42,11 @@ class Fit:
     interactions: Interactions | None
     low: Tensor  # (tasks, p, 1)
     high: Tensor
+    margin: Tensor | float
+    """Slopes are followed past the data for this share of a feature's range, and then level off."""
 
     def __call__(self, values: Tensor) -> Tensor:
-        margin = MARGIN * (self.high - self.low)
+        margin = self.margin * (self.high - self.low)
         values = values.clamp(self.low - margin, self.high + margin)
         where = self.ranks.locate(values)
         prediction = self.intercept + self.additive(values, where)

@@ -15,6 +15,12 @@ class LinearSolver:
         self.square = y.square().sum(1)
         self.identity = torch.eye(values.shape[1], dtype=y.dtype, device=y.device)
 
+        # Each slope's z² and precision when all of them are all but unpenalized, and the noise variance then.
+        fit = self.weigh(torch.full_like(self.moments, 1e4))
+        noise = fit.noise.clamp_min(1e-8)[:, None, None]
+        precision = fit.smooth.s / (1 - 1e4 * fit.smooth.s).clamp_min(1e-9)
+        self._unpenalized = fit.smooth.coefficients.square() * precision / noise, precision, noise
+
     def weigh(self, variances: Tensor) -> Evidence:
         """Solve with these (tasks, p, 1) prior variances."""
         scale = variances.sqrt()
@@ -30,14 +36,29 @@ class LinearSolver:
         return Evidence(AtomEvidence(variances, q, leverage / variances, coefficients), noise, total)
 
     def survey(self) -> Tensor:
-        """(tasks, p, 4): each feature alone and beside all the others, before any steering.
-
-        Nearly collinear features show their evidence only when all of them are left unpenalized.
-        """
-        fit = self.weigh(torch.full_like(self.moments, 1e4))
-        noise = fit.noise.clamp_min(1e-8)[:, None, None]
-        free_s = fit.smooth.s / (1 - 1e4 * fit.smooth.s).clamp_min(1e-9)
-        joint = fit.smooth.coefficients.square() * free_s / noise
+        """(tasks, p, 4): each feature alone and beside all the others, before any steering."""
+        joint, free_s, noise = self._unpenalized
         alone = self.moments.square() / self.n
         logs = [1 + joint, 1 + alone, free_s.clamp_min(1e-3) / self.n, noise.expand_as(alone)]
         return torch.cat(logs, -1).log() / 3
+
+    def head_start(self) -> Tensor:
+        """(tasks, p, 2): the logs of two guesses at each slope's variance.
+
+        One is the best variance for all slopes together, and the other is this slope's own, given free rein
+        for the rest. Steering that starts from small variances would never see a signal that lies in the
+        differences between nearly collinear features.
+        """
+        p, freedom = self.gram.shape[1], max(self.n - 1, 1)
+        logs = torch.linspace(-7, 14, 8, dtype=self.gram.dtype, device=self.gram.device)[:, None]
+        variances = logs.exp()[..., None, None]
+        roots = torch.linalg.cholesky_ex(variances * self.gram + self.identity).L
+        explained = torch.linalg.solve_triangular(roots, variances.sqrt() * self.moments, upper=False)
+        left = (self.square - explained.square().sum((2, 3))).clamp_min(1e-9)
+        likelihoods = -freedom / 2 * left.log() - roots.diagonal(dim1=2, dim2=3).log().sum(-1)
+        # With p > n the likelihood levels off, so a mild prior prefers the smaller variances.
+        shared = ((likelihoods - 0.2 * logs).softmax(0) * logs).sum(0)
+
+        score, precision, _ = self._unpenalized
+        own = (score - 4).clamp_min(0) / precision.clamp_min(1e-5) * max(1 - p / freedom, 0)
+        return torch.cat([shared[:, None, None].expand_as(own), (own + 1e-4).log().clamp_max(14)], -1)

@@ -14,7 +14,7 @@ from torch.nn import functional
 from amctk_ridgenet.design import Design
 from amctk_ridgenet.evidence import AtomEvidence, Evidence, Kernel, KernelEvidence, Variances
 
-LOG_LIMITS = (-17.0, 12.0)
+LOG_LIMITS = (-17.0, 14.0)
 WINDOWS = (1, 4, 13)
 STEP_INPUTS, ATOM_INPUTS, KERNEL_INPUTS, ROW_INPUTS = 11, 4, 5, 6
 

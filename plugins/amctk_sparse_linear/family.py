@@ -73,7 +73,7 @@ class SparseLinear(ModelFamily):
     def baselines(self) -> Mapping[str, Any]:
         from sklearn.linear_model import LassoCV, LinearRegression
 
-        return {"lasso": LassoCV(cv=min(10, self.options.n)), "ols": LinearRegression()}
+        return {"lasso": LassoCV(cv=min(10, self.options.n), random_state=0), "ols": LinearRegression()}
 
     def describe(self, latent: Tensor) -> Description:
         beta = sorted(self.coefficients(latent[None], Random(0))[0].tolist(), key=abs, reverse=True)

@@ -26,6 +26,6 @@ class Slopes:
 
 def linear_floor(size: Size, sparsity: int, bound: float, random: Random, seconds: float) -> Estimate:
     # The hardest coefficients are a few standard errors from zero.
-    amplitudes = (torch.tensor([1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0]) / size.n**0.5).clamp_max(bound / sparsity)
+    amplitudes = (torch.tensor([1.6, 2.0, 2.4, 2.8, 3.3, 3.9, 4.6, 5.4]) / size.n**0.5).clamp_max(bound / sparsity)
     size, one_group = size._replace(test_points=40), torch.zeros(1, dtype=torch.long)
     return bayes_floor(partial(Slopes, size), size, sparsity, amplitudes, one_group, random, seconds)

@@ -20,6 +20,8 @@ class Columns:
     """What the mean depends on. It is the observed column, or that column before it was distorted."""
     factors: Tensor
     """The hidden causes that the features share."""
+    differences: Tensor
+    """What sets each near copy apart from its original, and 0 for the other columns."""
 
 
 def draw_columns(knobs: Knobs, rows: int, p: int, random: Random) -> Columns:
@@ -66,7 +68,16 @@ def draw_columns(knobs: Knobs, rows: int, p: int, random: Random) -> Columns:
 
     wild = random.chance(count, rows, p, of=0.02 * beyond(knobs.outliers, 0.8) * random.chance(*column, of=0.4))
     slips = random.normal(count, rows, p) * random.log_uniform(*column, low=3, high=20)
-    return Columns(observed + wild * slips, natural, factors)
+    observed = observed + wild * slips
+
+    # Repeated measurements and spectra: the later columns are near copies of the first few.
+    originals = (0.9 * p * random.uniform(count, 1, 1) ** 3).long() + 1
+    is_copy = (knobs.near_copies > 0.82) & (torch.arange(p, device=random.device) >= originals)
+    source = (random.uniform(*column) * originals).long().expand(-1, rows, -1)
+    differences = is_copy * random.normal(count, rows, p)
+    blur = differences * random.log_uniform(count, 1, 1, low=0.002, high=0.4)
+    observed, natural = (torch.where(is_copy, part.gather(2, source) + blur, part) for part in (observed, natural))
+    return Columns(observed, natural, factors, differences)
 
 
 def hide_cells(x: Tensor, knobs: Knobs, random: Random) -> Tensor:

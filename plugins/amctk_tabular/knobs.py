@@ -10,6 +10,7 @@ class Knobs(NamedTuple):
     """Each is (tasks, 1, 1), and lies in [0, 1]: from none or least, to most."""
 
     correlation: Tensor
+    near_copies: Tensor
     grouping: Tensor
     skew: Tensor
     discreteness: Tensor
@@ -18,6 +19,7 @@ class Knobs(NamedTuple):
     sparsity: Tensor
     imbalance: Tensor
     contrast: Tensor
+    linearity: Tensor
     curvature: Tensor
     steps: Tensor
     roughness: Tensor

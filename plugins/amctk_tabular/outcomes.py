@@ -10,19 +10,21 @@ from amctk_tabular.knobs import Knobs, beyond, standardized
 
 def draw_mean(columns: Columns, knobs: Knobs, random: Random) -> Tensor:
     """(tasks, rows, 1), standardized: linear, curved and stepped effects, interactions, and a link."""
-    x = columns.natural
+    x, straight = columns.natural, knobs.linearity > 0.82
     count, _, p = x.shape
     task, column = (count, 1, 1), (count, 1, p)
     active = (p ** (1 - beyond(knobs.sparsity, 0.35))).round()
     relevance = (1.5 * knobs.imbalance * random.normal(*column)).exp()
     relevance = relevance * (random.permutations(count, p)[:, None] < active)
 
-    effects = _effects(x, knobs, random)
+    effects = torch.where(straight, x, _effects(x, knobs, random))
     slopes = relevance * random.normal(*column)
     additive = standardized(effects @ slopes.mT)
     linear = _shared_or_contrasting(columns, knobs, random)
     weight = random.log_uniform(*task, low=0.5, high=5) * ((knobs.contrast - 0.56).abs() > 0.3)
-    additive = standardized(additive + weight * linear)
+    apart = standardized(columns.differences @ random.normal(count, p, 1))
+    apart = apart * random.log_uniform(*task, low=0.4, high=15) * random.chance(*task, of=0.7)
+    additive = standardized(standardized(additive + weight * linear) + apart)
 
     share = 0.9 * beyond(knobs.interactions, 0.4) ** 1.5
     joint = _interactions(x, effects, additive, relevance, knobs, random)
@@ -31,7 +33,8 @@ def draw_mean(columns: Columns, knobs: Knobs, random: Random) -> Tensor:
     bend = 0.05 + 1.3 * beyond(knobs.link, 0.6)
     shifted = 2 * bend * (mean + 0.7 * random.normal(*task))
     links = [(bend * mean.clamp_max(3)).exp(), torch.nn.functional.softplus(2 * shifted), shifted.tanh()]
-    return standardized(torch.where(knobs.link > 0.6, random.pick(links, [3, 1, 1.5], task), mean))
+    mean = standardized(torch.where(knobs.link > 0.6, random.pick(links, [3, 1, 1.5], task), mean))
+    return torch.where(straight, additive, mean)
 
 
 def _effects(x: Tensor, knobs: Knobs, random: Random) -> Tensor:

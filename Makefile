@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test docs bench bench-gpu results
+
+run: .venv/installed
+	$(BIN)/amctk run --family flam --arch fourmodule
+
+test: .venv/installed docs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 --dist worksteal
+
+docs: .venv/installed
+	$(BIN)/zensical build --strict --clean
+
+bench: .venv/peers
+	$(BIN)/python -m benchmarks
+
+bench-gpu: .venv/installed
+	$(BIN)/python -m benchmarks gpu
+
+results: .venv/installed
+	$(BIN)/python -m benchmarks.results
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@
+
+.venv/peers: .venv/installed
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, measured through the interfaces that users call."""
