@@ -1,7 +1,6 @@
 """The manual's examples run, cut short, and the packages that it builds install and work."""
 
 import importlib
-import os
 import re
 import runpy
 import shlex
@@ -105,9 +104,10 @@ def test_the_wheel_works_outside_the_checkout(site):
     install(ROOT, site)
     script = (
         "import amctk, amctk.cli, amctk_tabular; print(amctk.__file__, amctk_tabular.__file__);"
-        "amctk.cli.main(['predict', 't.csv', '--target', 'y', '--report', 'r.html']); amctk.cli.main(['new-plugin', 'x'])"
+        "amctk.cli.main(['predict', 't.csv', '--target', 'y', '--report', 'r.html']);"
+        "amctk.cli.main(['new-plugin', 'x'])"
     )
     Path("t.csv").write_text("x,y\n1,2\n2,4\n3,7\n4,8\n")
-    output = subprocess.check_output([sys.executable, "-c", script], text=True, env=os.environ)
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.count(str(site)) == 2
     assert len(list(site.glob("amctk_*/models/*.safetensors"))) == 5
