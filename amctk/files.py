@@ -7,6 +7,7 @@ from pathlib import Path
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path` with `content` in one step, even across a crash."""
+    path = path.resolve()  # through a link, not over it
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         with draft.open("xb") as file:

@@ -57,6 +57,8 @@ def locate(source: str | PathLike[str], registry: Registry) -> Path:
     """The model file that `source` means. A shipped name wins over a folder; write ./NAME for that."""
     if isinstance(source, str) and source in registry.names("model"):
         return Path(registry.entry("model", source).value)
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"A model is a shipped model's name, a run's folder or a run's result, not {source!r}.")
     path = Path(source)
     if path.is_dir() and not (path / MODEL_FILE).exists():
         raise InputError(

@@ -100,10 +100,24 @@ class Registry:
         return found
 
 
-def build(component: type[Kind], options: Mapping[str, Any]) -> Kind:
-    """An instance of `component`, or an error that explains what is wrong with `options`."""
-    validate(component.Options, options, component.kind)
-    return component(**options)
+def build(source: type[Kind] | Kind, options: Mapping[str, Any]) -> Kind:
+    """A component with these options, from its class or from an object, or an error that says what is wrong."""
+    if isinstance(source, type):
+        validate(source.Options, options, source.kind)
+        return checked(source(**options))
+    current = record(checked(source))
+    changes = {key: value for key, value in options.items() if key not in current or current[key] != value}
+    validate(source.Options, dict(source.options) | changes, source.kind)
+    try:
+        return checked(source.with_options(**changes)) if changes else source
+    except TypeError as error:
+        raise InputError(f"To take options, {source.name}.__init__ must accept **options: {error}") from error
+
+
+def checked(component: Kind) -> Kind:
+    if problem := component.misdeclared():
+        raise InputError(f"In the {component.kind} {component.name!r}, {problem}.")
+    return component
 
 
 def record(component: Component) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from amctk.evaluation.closing import Closing, close_run
 from amctk.interfaces import Component, EquivariantArchitecture, Loss, ModelFamily, PriorNetwork
 from amctk.model import MODEL_FILE, Model
 from amctk.progress import progress_bar
-from amctk.registry import Registry, record
+from amctk.registry import Registry, checked, record
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _as_settings(components: Mapping[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for kind, value in components.items():
         if isinstance(value, Component) and value.kind == kind:
-            stated = {"name", *value.options.model_fields_set}
+            stated = {"name", *checked(value).options.model_fields_set}
             # An architecture's other options follow the family.
             items = [(key, item) for key, item in record(value).items() if kind != "arch" or key in stated]
             settings |= {f"{kind}.{key}": item for key, item in items}

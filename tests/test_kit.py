@@ -125,3 +125,33 @@ def test_the_engine_refuses_a_faulty_family_before_it_makes_a_folder(train, tmp_
     with pytest.raises(InputError, match=r"'Faulty'.*Tasks.y should be a tensor of shape \(2, 20\)"):
         train(simulating(lambda tasks, _: {"y": tasks.y[..., None]}))
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("members", "words"),
+    [
+        ({"latent_shape": 2}, "latent_shape must be"),
+        ({"signal": "general"}, "must be a Signal"),
+        ({"baselines": {}}, "baselines must be a method"),
+        ({"__init__": lambda self: None}, r"super\(\).__init__"),
+    ],
+)
+def test_a_newcomers_mistake_is_named_before_training(train, members, words):
+    with pytest.raises(InputError, match=words):
+        train(type("Mistaken", (Family,), members)())
+
+
+def test_new_options_keep_an_objects_own_arguments(train):
+    seen = set()
+
+    class Custom(Family):
+        def __init__(self, gain=1, **options):
+            super().__init__(**options)
+            self.gain = gain
+
+        def simulate(self, latents, size, random):
+            seen.add((self.gain, self.options.n))
+            return super().simulate(latents, size, random)
+
+    train(Custom(9), options={"family.n": 30})
+    assert seen == {(9, 30)}

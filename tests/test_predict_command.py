@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it_gives_the_estimators_result(predict, frame, sa
         ("a,price\n1,2\n1,5,4\n3,3\n4,4\n", "Line 3 has 3 cells"),
         ("a,a,price\n1,2,3\n", "'a' twice"),
         ("a,price\nx,2\ny,4\nTotal,6\n", "row of totals"),
-        ("a,cost\n1,2\n", "Unknown column 'price'"),
+        ("a,cost\n1,2\n", "lacks the column 'price'"),
         ("a,price\n1,low\n2,high\n", "must be numbers"),
         ("a,price\n1,\n2,\n", "empty in every row"),
         ("", "no rows"),

@@ -17,7 +17,6 @@ def _broad(family: ModelFamily, case: Case) -> Tasks:
 
 def has_the_stated_shapes(family: ModelFamily, case: Case) -> None:
     latents = family.broad_latents(case.tasks, case.random(dtype=torch.float32))
-    require(len(family.latent_shape) == 2, f"latent_shape should be (items, channels), not {family.latent_shape}.")
     require_shape(latents, (case.tasks, *family.latent_shape), "The result of broad_latents")
     tasks, (n, p, points) = _broad(family, case), case.size
     require(isinstance(tasks, Tasks), f"simulate should return Tasks, not {type(tasks).__name__}.")

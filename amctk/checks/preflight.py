@@ -35,6 +35,7 @@ def _blaming(component: Component) -> Iterator[None]:
     except BrokenProperty as error:
         raise InputError(f"{culprit}. {error}") from error
     except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{frame.filename}, line {frame.lineno}"
-        raise InputError(f"{culprit}. It raised {type(error).__name__} ({place}): {error}") from error
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if frame.name in vars(type(component))]
+        place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+        raise InputError(f"{culprit}. It raised {type(error).__name__}{place}: {error}") from error

@@ -10,7 +10,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
     """Refuse an output that cannot be written, or that would replace an input or another output."""
     taken = [path for path in inputs if path]
     for path in filter(None, outputs):
-        if path.is_dir() or not path.parent.is_dir():
+        if (path.exists() and not path.is_file()) or not path.parent.is_dir():
             raise InputError(f"Cannot write {path}: it must be a file in a folder that exists.")
         for other in taken:
             if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):

@@ -78,7 +78,7 @@ class Game:
             settings.precision == "auto" and on_gpu and recipe.bfloat16 and torch.cuda.is_bf16_supported()
         )
         self.score: Callable[[Tasks], tuple[Tensor, Tensor]] = self._score
-        if settings.compile or (settings.compile is None and on_gpu and self._compiling_pays()):
+        if settings.compile or (settings.compile is None and on_gpu and recipe.compiles and self._compiling_pays()):
             self.score = torch.compile(self._score, mode="reduce-overhead" if on_gpu else None)
             self.map = map  # compiling is not thread-safe
 

@@ -84,8 +84,11 @@ def _stop_if_not_finite(game: Game, outcomes: list[Outcome], latest: int, folder
         config = game.players.settings.model_dump()
         names = ", ".join(f"{kind} {config[kind]['name']!r}" for kind in STAGES[:-1])
         source = f"{stage} {config[stage]['name']!r}" if stage in config else f"gradient through {names}"
+        problem = "a value that is not finite" + (
+            ", or a noise sd that is not positive" if stage == "family" else ""
+        )
         raise TrainingError(
-            f"At step {latest - len(outcomes) + index + 1}, the {source} gave a value that is not finite. "
+            f"At step {latest - len(outcomes) + index + 1}, the {source} gave {problem}. "
             f"The last good checkpoint is kept in {folder}."
         )
 

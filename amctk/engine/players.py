@@ -36,28 +36,20 @@ class Players:
 def assemble(settings: Settings, registry: Registry, given: Mapping[str, Component]) -> Players:
     """Build what `settings` name. Objects in `given`, by kind, stand in for registered classes."""
 
-    def chosen(base: type[Kind]) -> tuple[type[Kind], dict[str, Any]]:
+    def chosen(base: type[Kind]) -> tuple[type[Kind] | Kind, dict[str, Any]]:
         options = dict(getattr(settings, base.kind))
         name, supplied = options.pop("name"), given.get(base.kind)
-        return (type(supplied) if isinstance(supplied, base) else registry.find(base, name)), options
+        return (supplied if isinstance(supplied, base) else registry.find(base, name)), options
 
-    def make(base: type[Kind]) -> Kind:
-        found, options = chosen(base)
-        supplied = given.get(base.kind)
-        # An object may hold more than its options, so it is used as it is unless they have changed.
-        if isinstance(supplied, base) and options.items() <= record(supplied).items():
-            return supplied
-        return build(found, options)
-
-    family, loss = make(ModelFamily), make(Loss)
-    if not hasattr(family, "latent_shape"):
-        raise InputError(f"The family {family.name!r} must set latent_shape = (items, channels).")
+    family, loss = build(*chosen(ModelFamily)), build(*chosen(Loss))
     # Layers draw their first weights from the global generator, so borrow it and put it back.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        found, options = chosen(EquivariantArchitecture)
+        source, options = chosen(EquivariantArchitecture)
+        # Always from the class, as when the saved model is loaded.
+        found = source if isinstance(source, type) else type(source)
         architecture = build(found, found.defaults(family.signal, family.size) | options).float()
-        prior = make(PriorNetwork)
+        prior = build(*chosen(PriorNetwork))
         prior.setup(LatentSpace(family.latent_shape, family.broad_latents), Random(settings.seed))
     for symmetry, option in ((Symmetry.ROWS, "n_range"), (Symmetry.FEATURES, "p_range")):
         if getattr(family.options, option) and symmetry not in architecture.symmetries:

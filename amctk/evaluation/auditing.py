@@ -13,6 +13,7 @@ from amctk.errors import InputError
 from amctk.evaluation.risk import Failure, Predictor
 from amctk.evaluation.search import STREAM, Search
 from amctk.evaluation.targets import choose_family, estimator_predictor, is_model, model_predictor
+from amctk.evaluation.text import as_text
 from amctk.files import write_atomically
 from amctk.interfaces import Description, Estimate, ModelFamily, PriorNetwork, Random, Tasks
 from amctk.model import Model
@@ -82,6 +83,9 @@ class Audit:
                 [finding.target, finding.result(), *more, str(finding.data_sets), finding.description.text]
             )
         return ["target", "worst risk found", *extra, "data sets", "where"], lines
+
+    def __str__(self) -> str:
+        return f"{as_text(*self.table())}\n{self.summary()}"
 
     def summary(self) -> str:
         """How to read the table."""

@@ -14,6 +14,7 @@ from amctk.evaluation.peers import standard_peers
 from amctk.evaluation.real_tables import table_scenarios
 from amctk.evaluation.risk import EstimatorPredictor, Predictor
 from amctk.evaluation.targets import choose_family, family_baselines, model_predictor
+from amctk.evaluation.text import as_text
 from amctk.interfaces import Estimate, ModelFamily, Random, Symmetry, Tasks
 from amctk.model import Model
 from amctk.progress import progress_bar
@@ -79,6 +80,9 @@ class Evaluation:
         ]
         return ["scenario", "n", "data sets", *names, *(f"published {name}" for name in quoted)], lines
 
+    def __str__(self) -> str:
+        return as_text(*self.table())
+
     def timings(self) -> tuple[list[str], list[list[str]]]:
         """Milliseconds for a fit and its predictions on one core, at each n."""
         names, lines = list(self.rows[0].scores), []
@@ -120,6 +124,8 @@ def evaluate(
     """
     if (repeats is not None and repeats < 2) or rows < 2 or seed < 0:
         raise InputError("repeats and rows must be at least 2, and the seed cannot be negative.")
+    if not isinstance(baselines, bool | Mapping) or (isinstance(baselines, Mapping) and "model" in baselines):
+        raise InputError('baselines must be True, False, or a dict of estimators under names other than "model".')
     registry = Registry.discover()
     loaded = Model.load(model, registry)
     ours: Predictor

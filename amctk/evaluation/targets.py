@@ -15,7 +15,7 @@ from amctk.evaluation.fitting import fresh
 from amctk.evaluation.risk import EstimatorPredictor, ModelPredictor, Predictor
 from amctk.interfaces import ModelFamily
 from amctk.model import Model
-from amctk.registry import Registry, build, record
+from amctk.registry import Registry, build
 
 
 def is_model(target: Any) -> bool:
@@ -31,6 +31,8 @@ def model_predictor(source: Any, model: Model, device: torch.device) -> Predicto
 
 def estimator_predictor(target: Any) -> Predictor:
     """A predictor for an estimator, a class or a factory, or for its `module:name`."""
+    if isinstance(target, ModelFamily):
+        raise InputError(f"{target.name} is a family, not an estimator. Pass it as family=.")
     estimator = _import(target) if isinstance(target, str) else target
     name = target if isinstance(target, str) else getattr(target, "__name__", type(target).__name__)
     try:
@@ -62,15 +64,16 @@ def choose_family(
             raise InputError(unknown("option", key, ["family.NAME"]))
     changes = {key.removeprefix("family."): value for key, value in options.items()}
     if isinstance(family, ModelFamily):
-        stated = record(family) | changes
-        return build(type(family), {key: stated[key] for key in stated.keys() - {"name"}}) if changes else family
+        return build(family, changes)
+    if not isinstance(family, str | None):
+        raise InputError(f"family must be a name or a family object, such as MyFamily(), not {family!r}.")
     recorded = [
         dict(model.config["family"]) for model in models if family in (None, model.config["family"]["name"])
     ]
     if family is None and not recorded:
         raise InputError(f"Name a family with --family. Valid choices: {', '.join(registry.names('family'))}.")
     stated = (recorded[0] if recorded else {"name": family}) | changes
-    name = stated.pop("name")
+    name = str(stated.pop("name"))
     if family is None and name not in registry.names("family"):
         raise InputError(f"The model's family {name!r} is not installed. Install it, or pass it as `family`.")
     # The ranges are for training only, and could conflict with the options that are asked for now.

@@ -34,6 +34,8 @@ class Recipe:
     """How many cells of x a CPU core takes at once, so that activations stay in its cache."""
     bfloat16: bool = False
     """Whether matrix products may run in bfloat16 on a GPU."""
+    compiles: bool = False
+    """Whether long runs on a GPU should capture it as a CUDA graph, which some solvers do not allow."""
 
 
 class EquivariantArchitecture(Component, nn.Module):
@@ -50,6 +52,12 @@ class EquivariantArchitecture(Component, nn.Module):
     def defaults(cls, signal: Signal, size: Size) -> dict[str, Any]:
         """Values that suit a family, for the options that the user has not set."""
         return {}
+
+    def misdeclared(self) -> str | None:
+        arguments, keywords = vars(self)["_made_with"]
+        if arguments or keywords.keys() - self.Options.model_fields.keys():
+            return "every argument must be a field of its Options, so that saved models can record it"
+        return super().misdeclared()
 
     @abstractmethod
     def encode(self, x: Float[Tensor, "tasks n p"], y: Float[Tensor, "tasks n"]) -> Any:

@@ -26,6 +26,10 @@ class Signal:
     sign_symmetric: bool = False
     """Whether −y is a member of the family whenever y is."""
 
+    def __post_init__(self) -> None:
+        if self.form not in ("linear", "additive", "general"):
+            raise ValueError(f'A signal\'s form is "linear", "additive" or "general", not {self.form!r}.')
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -114,3 +118,16 @@ class ModelFamily(Component):
     def floor(self, random: Random, seconds: float) -> Estimate | None:
         """A lower bound on the minimax risk at `size`, such as a Bayes risk, worked out in about `seconds`."""
         return None
+
+    def misdeclared(self) -> str | None:
+        if problem := super().misdeclared():
+            return problem
+        shape = getattr(self, "latent_shape", None)
+        if not isinstance(shape, tuple) or len(shape) != 2:
+            return f"latent_shape must be (items, channels), such as (3, 1), not {shape!r}"
+        if not isinstance(self.signal, Signal):
+            return f'signal must be a Signal, such as Signal("additive"), not {self.signal!r}'
+        values = [
+            name for name in ("scenarios", "baselines", "describe", "floor") if not callable(getattr(self, name))
+        ]
+        return f"{values[0]} must be a method that returns its value" if values else None

@@ -33,7 +33,8 @@ class NumpyFamily(ModelFamily):
         shapes = {"x": (rows, size.p), "y": (rows,), "mean": (rows,), "noise sd": ()}
         received = [np.shape(part) for part in samples[0]]
         if received != list(shapes.values()):
-            raise ValueError(f"sample() must return parts with shapes {shapes}, but returned {received}")
+            hint = "For uneven noise, the sd is the square root of the variance averaged over the features."
+            raise ValueError(f"sample() must return parts with shapes {shapes}, but returned {received}. {hint}")
         x, y, mean, noise_sd = (
             torch.from_numpy(np.array(part, dtype=np.float64)).to(latents) for part in zip(*samples, strict=True)
         )

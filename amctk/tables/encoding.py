@@ -1,7 +1,7 @@
 """Turning a table's columns into the numbers that a procedure sees."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from amctk.errors import InputError
-from amctk.tables.cells import Kind, Notation, TextColumn
+from amctk.tables.cells import Kind, Notation, TextColumn, shared_notation
 from amctk.tables.limits import MOST_CELLS
 
 Array = NDArray[np.float64]
 MOST_LEVELS = 200
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|index|row|key)$|^unnamed)|[a-z](Id|ID)$")
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])id$|^(index|row|key)$|^unnamed)|[a-z](Id|ID)$")
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty"}
 
 
@@ -30,6 +30,7 @@ class Column:
     """A category's values that get an indicator each. "" stands for a missing cell."""
     flags_missing: bool = False
     """Whether a second number says that the cell was missing."""
+    notation: Notation = field(default_factory=Notation)
 
     @property
     def width(self) -> int:
@@ -49,14 +50,13 @@ class Encoder:
 
     def __init__(self, table: pd.DataFrame | Array, as_given: bool = False) -> None:
         self.columns: list[Column] = []
-        self.notation = Notation()
         for name, cells in _columns(table):
-            kind = _kind(cells)
+            kind, notation = _read_as(cells)
             if kind == "category":
                 self.columns.append(_plan_category(name, _labels(cells), MOST_CELLS // len(cells)))
             else:
-                plan = _plan_number(name, kind, self._numbers(cells, kind, learning=True))
-                self.columns.append(Column(name, kind, None) if as_given else plan)
+                plan = _plan_number(name, kind, _numbers(cells, kind, notation))
+                self.columns.append(replace(Column(name, kind, None) if as_given else plan, notation=notation))
         self.width = sum(column.width for column in self.columns)
         self._plain = [
             index for index, column in enumerate(self.columns) if column.kind == "number" and column.width == 1
@@ -70,36 +70,34 @@ class Encoder:
             encoded, start = np.empty((len(table), self.width)), 0
             for column, (_, cells) in zip(self.columns, _columns(table), strict=True):
                 if column.width:
-                    encoded[:, start : start + column.width] = self._encode(column, cells)
+                    encoded[:, start : start + column.width] = _encode(column, cells)
                     start += column.width
         return encoded
 
-    def _encode(self, column: Column, cells: pd.Series | Array) -> Array:
-        if column.kind == "category":
-            return np.asarray(level_numbers(column, cells)[:, None] == np.arange(column.width), dtype=np.float64)
-        values = self._numbers(cells, column.kind)
-        return np.column_stack([values, np.isnan(values)][: column.width])
 
-    def _numbers(self, cells: pd.Series | Array, kind: Kind, learning: bool = False) -> Array:
-        if isinstance(cells, np.ndarray):
-            return cells
-        if cells.isna().all():
-            return np.full(len(cells), np.nan)
-        if _stored_kind(cells) != kind:
-            text = TextColumn(cells)
-            if learning and kind == "date" and text.day_first() is not None:
-                self.notation = Notation(day_first=text.day_first())
-            cells = text.parse(kind, self.notation)
-        if kind == "date":
-            cells = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")
-        if types.infer_dtype(cells).startswith("timedelta"):
-            cells = pd.to_timedelta(cells).dt.total_seconds()
-        values = np.asarray(cells.to_numpy(np.float64, na_value=np.nan))
-        if np.isinf(values).any():
-            raise InputError(
-                f"Column {cells.name!r}, row {cells.index[np.isinf(values).argmax()]}: the value is infinite."
-            )
-        return values
+def _encode(column: Column, cells: pd.Series | Array) -> Array:
+    if column.kind == "category":
+        return np.asarray(level_numbers(column, cells)[:, None] == np.arange(column.width), dtype=np.float64)
+    values = _numbers(cells, column.kind, column.notation)
+    return np.column_stack([values, np.isnan(values)][: column.width])
+
+
+def _numbers(cells: pd.Series | Array, kind: Kind, notation: Notation) -> Array:
+    if isinstance(cells, np.ndarray):
+        return cells
+    if cells.isna().all():
+        return np.full(len(cells), np.nan)
+    if _stored_kind(cells) != kind:
+        cells = TextColumn(cells).parse(kind, notation)
+    if kind == "date":
+        cells = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")
+    if types.infer_dtype(cells).startswith("timedelta"):
+        cells = pd.to_timedelta(cells).dt.total_seconds()
+    values = np.asarray(cells.to_numpy(np.float64, na_value=np.nan))
+    if np.isinf(values).any():
+        row = cells.index[np.isinf(values).argmax()]
+        raise InputError(f"Column {cells.name!r}, row {row}: the value is infinite.")
+    return values
 
 
 def level_numbers(column: Column, cells: pd.Series | Array) -> NDArray[np.intp]:
@@ -107,7 +105,8 @@ def level_numbers(column: Column, cells: pd.Series | Array) -> NDArray[np.intp]:
     codes, labels = pd.factorize(_labels(cells))
     places = {level.casefold(): place for place, level in enumerate(column.levels)}
     places |= {level: place for place, level in enumerate(column.levels)}
-    return np.array([places.get(label, places.get(label.casefold(), -1)) for label in labels], dtype=np.intp)[codes]
+    numbers = [places.get(label, places.get(label.casefold(), -1)) for label in labels]
+    return np.asarray(np.take(numbers, codes), dtype=np.intp)
 
 
 def _columns(table: pd.DataFrame | Array) -> list[tuple[str, pd.Series | Array]]:
@@ -130,8 +129,12 @@ def _stored_kind(cells: pd.Series) -> Kind | None:
     return "date" if stored.startswith("date") else "category" if stored == "categorical" else None
 
 
-def _kind(cells: pd.Series | Array) -> Kind:
-    return "number" if isinstance(cells, np.ndarray) else _stored_kind(cells) or TextColumn(cells).kind()
+def _read_as(cells: pd.Series | Array) -> tuple[Kind, Notation]:
+    kind: Kind | None = "number" if isinstance(cells, np.ndarray) else _stored_kind(cells)
+    if kind:
+        return kind, Notation()
+    text = TextColumn(cells)
+    return text.kind(), shared_notation([text], Notation())
 
 
 def _labels(cells: pd.Series | Array) -> NDArray[np.object_]:
@@ -140,7 +143,7 @@ def _labels(cells: pd.Series | Array) -> NDArray[np.object_]:
     labels = [
         str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip() for cell in distinct
     ]
-    return np.array([*labels, ""], dtype=object)[codes]
+    return np.asarray(np.array([*labels, ""], dtype=object)[codes])
 
 
 def _plan_category(name: str, labels: NDArray[np.object_], most: int) -> Column:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from amctk.errors import InputError, unknown
+from amctk.errors import InputError
 from amctk.tables.cells import Kind, Mark, Notation, TextColumn, shared_notation
 from amctk.tables.layout import SEPARATORS, Layout, name_key, read_layout
 
@@ -106,7 +106,7 @@ def _find(name: str, names: list[str]) -> str:
     if len(matches) > 1:
         raise InputError(f"The name {name!r} could mean {' or '.join(map(repr, matches))}.")
     if not matches:
-        raise InputError(unknown("column", name, names[:100]))
+        raise InputError(f"It lacks the column {name!r}. Its columns are: {', '.join(names[:100])}.")
     return matches[0]
 
 

@@ -13,6 +13,7 @@ from amctk.checks import architectures, families, losses, priors
 from amctk.checks.case import BrokenProperty, Case
 from amctk.interfaces import Component, EquivariantArchitecture, ModelFamily, Random, Signal, Symmetry
 from amctk.procedure import Procedure
+from amctk.registry import checked
 from amctk.testing.strategies import cases
 
 Check = Callable[[Any, Case], None]
@@ -23,7 +24,7 @@ def checks_for(component: Component) -> list[Check]:
     if not isinstance(component, Component):
         raise TypeError(f"Expected a component object, such as MyFamily(), not {component!r}.")
     by_kind = {"family": families, "prior": priors, "arch": architectures, "loss": losses}
-    return list(by_kind[component.kind].CHECKS)
+    return list(by_kind[checked(component).kind].CHECKS)
 
 
 def conformance_tests(*components: Component, examples: int = 15, n: int = 100, p: int = 10) -> Callable[..., None]:

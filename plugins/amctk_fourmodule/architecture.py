@@ -53,10 +53,11 @@ class FourModule(EquivariantArchitecture):
         self.network: PublishedModules | QuickModules
         if chosen.preset == "paper":
             self.network = PublishedModules(chosen.ranks, chosen.width or 100, self.fixed_n, self.fixed_p)
-            self.recipe = Recipe(100, 1e-3, 2_000, bfloat16=True)
+            self.recipe = Recipe(100, 1e-3, 2_000, bfloat16=True, compiles=True)
         else:
             self.network = QuickModules(chosen.ranks, chosen.width or 32, self.fixed_n, self.fixed_p)
-            self.recipe = Recipe(32, 4e-3, 16_000) if chosen.ranks else Recipe(128, 3e-3, 64_000)
+            batch_size, learning_rate = (32, 4e-3) if chosen.ranks else (128, 3e-3)
+            self.recipe = Recipe(batch_size, learning_rate, chunk_cells=500 * batch_size, compiles=True)
 
     def encode(self, x: Tensor, y: Tensor) -> Any:
         for name, fixed, given in (("n", self.fixed_n, x.shape[1]), ("p", self.fixed_p, x.shape[2])):

@@ -24,7 +24,13 @@ class _Projector(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, covariance: Tensor) -> Tensor:
         # Both matrices are symmetric, so transposing them is a free change to and from LAPACK's layout.
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky_ex(covariance.mT).L).mT
+        root = torch.linalg.cholesky_ex(covariance.mT).L
+        if root.is_cpu:
+            inverse = torch.cholesky_inverse(root).mT
+        else:  # cholesky_inverse would wait for the GPU, to check for errors
+            identity = torch.eye(root.shape[1], dtype=root.dtype, device=root.device)
+            half = torch.linalg.solve_triangular(root, identity, upper=False)
+            inverse = half.mT @ half
         sums = inverse.sum(2, keepdim=True)
         projector = inverse.addcmul_(sums / sums.sum(1, keepdim=True), sums.mT, value=-1)
         ctx.save_for_backward(projector)
