@@ -12,6 +12,7 @@ from amctk_ridgenet import many_rows
 from amctk_ridgenet.design import Design, kernel_inputs
 from amctk_ridgenet.evidence import Kernel, Variances
 from amctk_ridgenet.exact_solver import ExactSolver
+from amctk_ridgenet.inverse import Projector
 from amctk_ridgenet.linear_solver import LinearSolver
 from amctk_ridgenet.low_rank_solver import LowRankSolver
 from benchmarks import plain
@@ -80,6 +81,12 @@ def test_the_exact_solver_has_true_gradients(problem):
         return found.smooth.q, found.steps.s, found.kernel.gain, found.kernel.cost
 
     assert torch.autograd.gradcheck(outputs, [part.requires_grad_() for part in parts], fast_mode=True)
+
+
+def test_the_blockwise_inverse_is_the_inverse():
+    factors = Random(0, dtype=torch.float64).normal(2, 333, 50)
+    covariance = factors @ factors.mT + torch.eye(333)
+    torch.testing.assert_close(Projector.apply(covariance), torch.linalg.inv(covariance + 1e5), atol=1e-6, rtol=0)
 
 
 def test_the_linear_solver_is_ridge_regression():

@@ -98,6 +98,9 @@ def _table(values: dict[str, Any], section: str) -> dict[str, Any]:
 
 def _read_config(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
+    if not values:
+        raise InputError(f"{path} holds no settings.")
+    return values

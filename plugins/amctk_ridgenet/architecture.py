@@ -20,6 +20,8 @@ from amctk_ridgenet.steering import Round, State
 
 EXACT_ROWS = 640
 """The exact solver is cubic in n. Past this many rows the low-rank one, which is linear, takes over."""
+COARSE_ROWS = 320
+"""Past this many rows, a fit with interactions uses a coarse basis for all but its last three solves."""
 MARGIN = 0.2
 """How far slopes are followed past the data. With interactions, the network scales it for each feature."""
 
@@ -95,6 +97,9 @@ class RidgeNet(EquivariantArchitecture):
         n, general = y.shape[1], self.options.atoms == "general"
         design = Design.of(values, y, min(n, max(self.options.steps, n // 8)))
         solver = ExactSolver(design) if n <= EXACT_ROWS else LowRankSolver(design)
+        # The first variances are smooth and vague, so a coarse basis tells the network as much about them.
+        coarse = general and not self.training and n > max(COARSE_ROWS, 30 * values.shape[1])
+        sketcher = LowRankSolver(design, ramps=n // 12, centres=n // 8) if coarse else solver
         shapes = [
             (design.step_width > 0).sum(-1).to(y.dtype).log1p() / 3,
             values.square().square().mean(-1).log1p() / 2,
@@ -111,10 +116,10 @@ class RidgeNet(EquivariantArchitecture):
 
         # The kernel also sees the last additive fit, which lets it bend that fit as a link function would.
         index, at_rows = Additive(torch.zeros_like(values[..., 0]), torch.zeros_like(values)), 0 * y
-        for revise in [*self.rounds, None]:
+        for number, revise in enumerate([*self.rounds, None]):
             inputs = kernel_inputs(values, design.quantiles, at_rows) if general else None
             variances = state.variances(design, inputs)
-            solution = solver.solve(variances)
+            solution = (sketcher if number < len(self.rounds) - 2 else solver).solve(variances)
             if revise is not None:
                 state = revise(state, solution.weigh(), facts, design)
                 if general:

@@ -11,7 +11,7 @@ from amctk.blocks import scrambled_order
 from amctk_ridgenet.design import kernel_root
 from amctk_ridgenet.evidence import Expansion, Kernel, spreads
 
-RAMPS = 240
+RAMPS, CENTRES = 240, 320
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Ramps:
     totals: Tensor  # (tasks, p, ramps): each ramp's variance
 
     @classmethod
-    def of(cls, variances: Tensor) -> Self:
-        count = min(max(RAMPS // variances.shape[1], 4), 64)
+    def of(cls, variances: Tensor, budget: int) -> Self:
+        count = min(max(budget // variances.shape[1], 4), 64)
         spread = variances.detach().sqrt().clamp_max(0.5)
         middle = (spread.cumsum(-1) - spread / 2) / (spread.sum(-1, keepdim=True) + 1e-30)
         # The small offset keeps equal variances away from the edges of runs, where rounding would decide.

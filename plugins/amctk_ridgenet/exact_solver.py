@@ -1,7 +1,5 @@
 """Ridge solves through the n × n covariance of the rows, with a step at every gap."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -16,31 +14,7 @@ from amctk_ridgenet.evidence import (
     noise_estimates,
     spreads,
 )
-
-
-class _Projector(torch.autograd.Function):
-    """C⁻¹ with the intercept projected out. Like an inverse, it has dP = −P·dC·P."""
-
-    @staticmethod
-    def forward(ctx: Any, covariance: Tensor) -> Tensor:
-        # Both matrices are symmetric, so transposing them is a free change to and from LAPACK's layout.
-        root = torch.linalg.cholesky_ex(covariance.mT).L
-        if root.is_cpu:
-            inverse = torch.cholesky_inverse(root).mT
-        else:  # cholesky_inverse would wait for the GPU, to check for errors
-            identity = torch.eye(root.shape[1], dtype=root.dtype, device=root.device)
-            half = torch.linalg.solve_triangular(root, identity, upper=False)
-            inverse = half.mT @ half
-        sums = inverse.sum(2, keepdim=True)
-        projector = inverse.addcmul_(sums / sums.sum(1, keepdim=True), sums.mT, value=-1)
-        ctx.save_for_backward(projector)
-        return projector
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        (projector,) = ctx.saved_tensors
-        result: Tensor = (projector @ gradient @ projector).neg_()
-        return result
+from amctk_ridgenet.inverse import Projector
 
 
 class ExactSolver:
@@ -60,7 +34,7 @@ class ExactSolver:
         design, atoms, kernel = self.design, self.atoms, variances.kernel
         tasks, p, n = design.values.shape
 
-        running = (-0.5 * design.staircase(variances.steps)).mT.reshape(tasks * n, 1, p)
+        running = (-0.5 * design.staircase(variances.steps)).mT.contiguous().view(tasks * n, 1, p)
         half = (running @ self.signs).view(tasks, n, n)
         covariance = (half + half.mT).add_(0.5 * variances.steps.sum((1, 2))[:, None, None])
         covariance.baddbmm_(atoms.mT, atoms * variances.smooth.reshape(tasks, -1, 1))
@@ -71,7 +45,7 @@ class ExactSolver:
             covariance.addcmul_(shape, kernel.variance)
         covariance.diagonal(dim1=1, dim2=2).add_(variances.rows)
 
-        projector: Tensor = _Projector.apply(covariance)  # type: ignore[no-untyped-call]
+        projector: Tensor = Projector.apply(covariance)  # type: ignore[no-untyped-call]
         residual = (design.y[:, None] @ projector).squeeze(1)
         smooth_q = (residual[:, None] @ atoms.mT).view_as(variances.smooth)
         step_q = -design.sum_below(residual[:, None].expand(-1, p, -1))

@@ -5,11 +5,9 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from amctk_ridgenet.bases import Nystrom, Ramps, penalized_root, spread_rows, symmetric_product
+from amctk_ridgenet.bases import CENTRES, RAMPS, Nystrom, Ramps, penalized_root, spread_rows, symmetric_product
 from amctk_ridgenet.design import Design
 from amctk_ridgenet.evidence import AtomEvidence, Evidence, KernelEvidence, Solution, Variances, noise_estimates
-
-CENTRES = 320
 
 
 class LowRankSolver:
@@ -18,15 +16,15 @@ class LowRankSolver:
     Every step still gets its own Q and S, so the next round can move the ramps to where they are needed.
     """
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, design: Design, ramps: int = RAMPS, centres: int = CENTRES) -> None:
+        self.design, self.ramps = design, ramps
         self.atoms = design.smooth.flatten(1, 2)
-        self.centre_rows = spread_rows(design.values, design.y, min(CENTRES, design.y.shape[1]))
+        self.centre_rows = spread_rows(design.values, design.y, min(centres, design.y.shape[1]))
 
     def solve(self, variances: Variances) -> Solution:
         design, atoms, kernel = self.design, self.atoms, variances.kernel
         tasks, p, _ = design.values.shape
-        ramps, scales = Ramps.of(variances.steps), variances.smooth.sqrt().reshape(tasks, -1, 1)
+        ramps, scales = Ramps.of(variances.steps, self.ramps), variances.smooth.sqrt().reshape(tasks, -1, 1)
         blocks = [torch.ones_like(atoms[:, :1]), atoms * scales, ramps.columns(design.staircase(variances.steps))]
         nystrom = None if kernel is None else Nystrom(kernel, self.centre_rows)
         columns = torch.cat([*blocks, nystrom.columns] if nystrom else blocks, 1)

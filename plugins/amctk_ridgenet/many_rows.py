@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from amctk_ridgenet.bases import Ramps, penalized_root, spread_rows, symmetric_product, whitener
+from amctk_ridgenet.bases import RAMPS, Ramps, penalized_root, spread_rows, symmetric_product, whitener
 from amctk_ridgenet.design import Design, smooth_atoms
 from amctk_ridgenet.evidence import Variances
 from amctk_ridgenet.fit import Additive, Fit
@@ -22,7 +22,7 @@ def representative_rows(values: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 def refit_to_all_rows(fit: Fit, design: Design, variances: Variances, values: Tensor, y: Tensor) -> Fit:
     """Keep the variances that gave `fit` on `design`, and solve again with all of `values` and `y`."""
     tasks, _, n = values.shape
-    ranks, ramps = design.ranks, Ramps.of(variances.steps)
+    ranks, ramps = design.ranks, Ramps.of(variances.steps, RAMPS)
     quantiles, running = ranks.table(design.quantiles), ranks.table(design.staircase(variances.steps))
     # Slopes too weak or too rare for the sample to show get room in step with the extra rows.
     smooth = variances.smooth.clone()
