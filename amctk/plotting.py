@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar sign in a user's column name is a dollar sign
@@ -25,3 +27,8 @@ def panels(count: int, height: float = 2.3, sharey: bool = False) -> tuple[Figur
     for unused in axes[count:]:
         unused.remove()
     return figure, axes[:count]
+
+
+def leading_feature(x: NDArray[Any], mean: NDArray[Any]) -> int:
+    """The feature to plot `mean` against: the one along which it varies least between neighbours."""
+    return int(np.abs(np.diff(mean[x.argsort(0)], axis=0)).sum(0).argmin())

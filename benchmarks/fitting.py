@@ -8,7 +8,7 @@ SIZES = [(30, 1), (100, 10), (500, 10), (1000, 10), (100, 100), (200, 1000), (10
 SIZES += [(100_000, 10), (1_000_000, 10)]
 # The largest n and p at which each peer ends within about a minute.
 REACH = {"lasso": (10**6, 1000), "abess": (10**5, 100), "boosting": (10**6, 1000)}
-REACH |= {"gaussian process": (500, 10), "pyGAM": (10**4, 10), "EBM": (500, 10)}
+REACH |= {"gaussian process": (500, 10), "pyGAM": (10**4, 10), "EBM": (100, 10)}
 
 
 def _table(n, p):

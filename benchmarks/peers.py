@@ -23,10 +23,10 @@ class TunedGam(RegressorMixin, BaseEstimator):
         return self.gam_.predict(X)
 
 
-def additive_peers(jobs=1):
+def additive_peers(jobs=1, bags=14):
     from interpret.glassbox import ExplainableBoostingRegressor
 
-    return {"pyGAM": on_standardized(TunedGam()), "EBM": ExplainableBoostingRegressor(n_jobs=jobs)}
+    return {"pyGAM": on_standardized(TunedGam()), "EBM": ExplainableBoostingRegressor(n_jobs=jobs, outer_bags=bags)}
 
 
 def fast_peers():

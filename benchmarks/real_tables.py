@@ -18,14 +18,14 @@ from benchmarks.timing import heading, row
 
 
 def errors(folder, n, repeats, names):
-    peers = standard_peers() | additive_peers() | fast_peers()
+    peers = standard_peers() | additive_peers(bags=4) | fast_peers()
     rows = amctk.evaluate(
         "general", data=folder, rows=n, repeats=repeats, baselines={name: peers[name] for name in names or peers}
     ).rows
     heading(f"n = {n}, {repeats} splits", "table", *rows[0].scores, "over the best peer")
     for line in rows:
         ours, *theirs = line.scores.values()
-        cells = (f"{score.risk:.3g} ± {score.se:.1g}" for score in line.scores.values())
+        cells = (Estimate(score.risk, score.se) for score in line.scores.values())
         row(line.scenario, *cells, f"{ours.risk / min(score.risk for score in theirs):.2f}")
     row(
         "geometric mean",

@@ -44,11 +44,11 @@ def sparse_geometric_mean(model, repeats=500):
 
 
 def _published_table(title, models, repeats, baseline_repeats):
-    """The models get more data sets than their slow baselines, of which the first ones are shared."""
+    """Slow baselines get `baseline_repeats` data sets of their own. With 0, they share those of the models."""
     rows = []
     for model in models:
-        ours = amctk.evaluate(model, repeats=repeats, baselines=False, **QUIET).rows
-        theirs = amctk.evaluate(model, repeats=baseline_repeats, **QUIET).rows
+        ours = amctk.evaluate(model, repeats=repeats, baselines=not baseline_repeats, **QUIET).rows
+        theirs = amctk.evaluate(model, repeats=baseline_repeats, **QUIET).rows if baseline_repeats else ours
         for line, others in zip(ours, theirs, strict=True):
             scores = others.scores | line.scores
             if not rows:
@@ -66,7 +66,7 @@ def flam():
     from amctk.plotting import STYLE
     from amctk.reports.evaluation import plot_risks
 
-    rows = _published_table("FLAM", ("flam-s1", "flam-s5"), 400, 60)
+    rows = _published_table("FLAM", ("flam-s1", "flam-s5"), 300, 0)
     ours = geometric_mean(line.scores["model"] for line in rows)
     ratio = np.exp(np.mean([np.log(line.published["best"]) for line in rows])) / ours.risk
     print(f"\nBest published over ours, on geometric average: {ratio:.2f} ± {ratio * ours.se / ours.risk:.2f}")
@@ -81,7 +81,7 @@ def flam():
 
 
 def linear():
-    _published_table("Sparse linear", ("linear-s1", "linear-s5"), 5000, 300)
+    _published_table("Sparse linear", ("linear-s1", "linear-s5"), 5000, 250)
 
 
 def worst_cases():
@@ -94,7 +94,7 @@ def worst_cases():
         audit = amctk.audit(name, **QUIET)
         family = choose_family(None, {}, [Model.load(name)], Registry.discover())
         baselines, (found,) = family_baselines(family), audit.findings
-        others = amctk.audit(*baselines.values(), family=family, minutes=0.75, **QUIET).findings
+        others = amctk.audit(*baselines.values(), family=family, minutes=0.5, **QUIET).findings
         theirs = "; ".join(f"{label} {other.result()}" for label, other in zip(baselines, others, strict=True))
         row(name, found.result(), audit.floor, f"{audit.ratio(found):.2f}", theirs, found.description.text)
 
@@ -122,7 +122,7 @@ def adversary():
     with tempfile.TemporaryDirectory() as folder:
         for prior in ("fixed", "mixture"):
             options = {"family.sparsity": 5, "test_points": 40}
-            result = _train(folder, "sparse-linear", prior=prior, options=options, steps=1500)
+            result = _train(folder, "sparse-linear", prior=prior, options=options, steps=1200)
             rows = amctk.evaluate(result, full=True, baselines=False, **QUIET).rows[:2]
             worst = amctk.audit(result, minutes=0.3, **QUIET).findings[0].result()
             row(prior, worst, *(_cell(line.scores["model"]) for line in rows))

@@ -1,5 +1,6 @@
 """A batch of regression problems with known answers."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -70,4 +71,5 @@ class Estimate:
         return cls(draws.double().mean().item(), draws.double().std().item() / len(draws) ** 0.5)
 
     def __str__(self) -> str:
-        return f"{self.risk:#.4g} ± {self.se:.2g}"
+        places = max(0, 1 - math.floor(math.log10(self.se))) if 1e-9 < self.se < math.inf else 4
+        return f"{self.risk:.{places}f} ± {self.se:.{places}f}"

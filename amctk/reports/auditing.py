@@ -6,7 +6,7 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from amctk.evaluation.auditing import Audit, Finding
-from amctk.plotting import STYLE, panels
+from amctk.plotting import STYLE, leading_feature, panels
 from amctk.reports.page import Section, write_page
 
 
@@ -25,12 +25,9 @@ def _plot(finding: Finding) -> Figure:
             axes[0].plot(values, effects, label=label)
         axes[0].set(title="The worst mean function", xlabel="feature", ylabel="effect")
         axes[0].legend()
-    x, y = sample.x[0].nan_to_num(), sample.y[0]
-    feature = int(((x - x.mean(0)).T @ (y - y.mean()) / (x.std(0) + 1e-12)).abs().argmax())
-    axes[-1].scatter(x[:, feature], y, 10, "0.55", linewidths=0, label="outcomes")
+    feature = leading_feature(sample.new_x[0].numpy(), sample.mean[0].numpy())
+    axes[-1].scatter(sample.x[0, :, feature], sample.y[0], 10, "0.55", linewidths=0, label="outcomes")
     axes[-1].scatter(sample.new_x[0, :, feature], sample.mean[0], 6, "C0", linewidths=0, label="true mean")
-    axes[-1].set(
-        title="One data set from it", xlabel=f"x{feature + 1}, the feature most correlated with y", ylabel="y"
-    )
+    axes[-1].set(title="One data set from it", xlabel=f"x{feature + 1}, the feature that matters most", ylabel="y")
     axes[-1].legend()
     return figure

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from amctk.evaluation.evaluating import Evaluation, Example, Row
-from amctk.plotting import STYLE, panels
+from amctk.plotting import STYLE, leading_feature, panels
 from amctk.reports.page import Section, write_page
 
 
@@ -55,8 +55,7 @@ def _plot_examples(examples: list[Example]) -> Figure:
     figure, axes = panels(len(examples))
     for example, panel in zip(examples, axes, strict=True):
         x, mean = example.task.new_x[0].numpy(), example.task.mean[0].numpy()
-        # The mean varies least between neighbours along the feature that matters most.
-        feature = np.abs(np.diff(mean[x.argsort(0)], axis=0)).sum(0).argmin()
+        feature = leading_feature(x, mean)
         panel.scatter(x[:, feature], mean, 9, "0.6", linewidths=0, label="true")
         panel.scatter(x[:, feature], example.predictions.numpy(), 4, "C0", linewidths=0, label="fitted")
         panel.set_title(example.scenario)

@@ -25,7 +25,7 @@ class GaussianProcess(amctk.ModelFamily):
         return [amctk.Scenario(f"{size.n} points", size, self.broad_tasks, repeats=2000) for size in sizes]
 
 
-def main(minutes=2):
+def main(minutes=1):
     for p, length_scale in [(1, 0.4), (5, 1.2)]:
         family = GaussianProcess(n=20, n_range=(4, 60), range_share=1, p=p, length_scale=length_scale)
         model = amctk.run(family, prior="fixed", minutes=minutes, batch_size=32, tracking=False)

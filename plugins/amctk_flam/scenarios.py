@@ -109,5 +109,5 @@ def published_scenarios(sparsity: int, bound: float, size: Size) -> list[Scenari
                 partial(_simulate, number, dense, bound),
             )
             published = {column: risks[number - 1] for column, risks in quoted.items()}
-            scenarios.append(Scenario(name, Size(n, size.p, 500), simulate, published, 100 if n <= 200 else 30))
+            scenarios.append(Scenario(name, Size(n, size.p, 500), simulate, published, 400 if n <= 200 else 100))
     return scenarios

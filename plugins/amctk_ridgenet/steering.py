@@ -188,10 +188,11 @@ class Round(nn.Module):
         if self.write_shared is not None:
             overall = self.write_shared(torch.cat([features.mean(1), features.amax(1)], -1))
             per_input = torch.cat([overall[:, None, :2], outputs[4], outputs[5], overall[:, None, 2:4]], 1)
-            kernel_logs = state.kernel + per_input[..., 0] + (1 + per_input[..., 1]) * push
+            # Bounded, because training cannot draw a value back once it has leapt to its limit.
+            kernel_logs = state.kernel + 2.5 * ((per_input[..., 0] + (1 + per_input[..., 1]) * push) / 2.5).tanh()
             row_logs = state.rows + 0.3 * (rows * overall[:, None, 4:]).sum(-1)
             row_logs = row_logs - row_logs.mean(1, keepdim=True)
-            state = replace(state, rows=row_logs.clamp(-4, 6), kernel=kernel_logs.clamp(-12, 10))
+            state = replace(state, rows=row_logs.clamp(-4, 6), kernel=kernel_logs.clamp(-17, 12))
         return state
 
 
