@@ -23,7 +23,7 @@ def _table(n, p):
 def _fit(estimator, n, p):
     x, y, new, mean = _table(n, p)
     with warnings.catch_warnings(action="ignore"):
-        seconds = median_seconds(lambda: estimator.fit(x, y).predict(new[:100]), 1.5)
+        seconds = median_seconds(lambda: estimator.fit(x, y).predict(new[:100]), 1.0)
         return seconds, ((estimator.predict(new) - mean) ** 2).mean()
 
 

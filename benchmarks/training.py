@@ -25,7 +25,7 @@ def _game(overrides, device_name):
         yield Game(assemble(settings, Registry.discover(), {}), device, Cluster(), workers)
 
 
-def _step_and_simulation(overrides, device="cpu"):
+def _step_and_simulation(overrides, device="cpu", budget=0.8):
     from amctk import Random
 
     with _game(overrides, device) as game:
@@ -42,7 +42,7 @@ def _step_and_simulation(overrides, device="cpu"):
             players.family.simulate(latents, size, random).y.sum().item()
 
         play()
-        return median_seconds(play, 3) / steps, median_seconds(simulate, 0.3)
+        return median_seconds(play, budget) / steps, median_seconds(simulate, 0.3)
 
 
 def _plain_step(device):
@@ -84,7 +84,7 @@ def published_step(device="cpu"):
     matmul, _ = alone(_matmul, device)
     row("125 GFLOP of large float32 `matmul`", duration(matmul), "1", "")
     for label, precision in (("amctk", "auto"), ("amctk, `precision=bfloat16`", "bfloat16")):
-        (seconds, _), peak = alone(_step_and_simulation, PUBLISHED | {"precision": precision}, device)
+        (seconds, _), peak = alone(_step_and_simulation, PUBLISHED | {"precision": precision}, device, 5)
         row(label, duration(seconds), f"{seconds / matmul:.2f}", f"{peak:.1f}")
     seconds, peak = alone(_plain_step, device)
     row("plain transcription", duration(seconds), f"{seconds / matmul:.2f}", f"{peak:.1f}")

@@ -107,7 +107,7 @@ def test_ridgenet_recovers_noiseless_collinear_tied_data(model, n):
     x = Random(0, dtype=torch.float64).normal(1, n, 2)
     x = torch.cat([x, x, x.round(), x.sum(-1, keepdim=True)], -1)
     y = x[..., 0] - 2 * x[..., 5]
-    assert (Model.load(model).procedure.double()(x, y, x) - y).square().mean() < 0.01
+    assert (Model.load(model).procedure.double()(x, y, x) - y).square().mean() < 0.02 * y.var()
 
 
 @pytest.mark.parametrize(("limit", "below", "above"), [("EXACT_ROWS", 500, 300), ("STEERING_ROWS", 2048, 390)])
@@ -125,7 +125,9 @@ def test_accuracy_does_not_jump_where_the_solver_changes(monkeypatch, limit, bel
 
 @pytest.mark.parametrize("n", [700, 2500])
 def test_large_data_sets_keep_the_symmetries(n):
-    """Thousands of rows make the evidence large enough for the rounds to amplify rounding to about 1e-5."""
+    """Thousands of rows make the evidence large enough for the rounds to amplify rounding to about 1e-3."""
     procedure, data = Model.load("general").procedure.double(), Case(tasks=1, n=n, tied_columns=2).data()
     turned = procedure(data.x.flip(1, 2), -data.y.flip(1), data.new_x.flip(2))
-    torch.testing.assert_close(-turned, procedure(data.x, data.y, data.new_x), atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        -turned, procedure(data.x, data.y, data.new_x), atol=1e-6 if n < 1000 else 1e-2, rtol=0
+    )

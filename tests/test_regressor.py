@@ -129,11 +129,17 @@ def test_ties_and_repeated_rows_give_the_same_result_in_any_order(b):
     assert_same(first.predict_interval(x), second.predict_interval(x))
 
 
+def test_a_large_table_gives_exactly_the_same_result_in_any_order():
+    x, y = make_friedman1(2500, 5, noise=0.5, random_state=0)
+    x[:, :2] = x[:, :2].round(1)
+    np.testing.assert_array_equal(predict(x[::-1, ::-1], y[::-1], x[:9, ::-1]), predict(x, y, x[:9]))
+
+
 def test_a_row_is_predicted_alike_alone_and_beside_outliers(b):
     fit = AMCRegressor().fit(b.x, b.y)
     crowd = fit.predict(np.vstack([b.new, [[1e6, 0, 0], [1e12, 0, 0], [np.nan, -1e12, 0]]]))
     assert_same(crowd[:1], fit.predict(b.new[:1]))
-    assert crowd[-3] == crowd[-2]
+    assert_same(crowd[-3], crowd[-2])
     assert np.abs(crowd).max() < 3 * np.abs(b.y).max()
 
 
