@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from amctk.errors import InputError
-from amctk.interfaces import Recipe, Tasks
+from amctk.interfaces import Tasks
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 GPU_CHUNK_CELLS = 1_000_000
@@ -68,10 +68,10 @@ def split(start: int, stop: int, largest: int, workers: int = 1) -> list[slice]:
 
 
 def chunk_slices(
-    tasks: Tasks, start: int, stop: int, recipe: Recipe, device: torch.device, workers: int
+    tasks: Tasks, start: int, stop: int, cpu_cells: int, device: torch.device, workers: int
 ) -> list[slice]:
     """Parts of a batch that suit the device: within a core's cache, or enough to fill a GPU."""
-    cells = GPU_CHUNK_CELLS if device.type == "cuda" else recipe.chunk_cells
+    cells = GPU_CHUNK_CELLS if device.type == "cuda" else cpu_cells
     return split(start, stop, cells // tasks.x[0].numel(), workers)
 
 

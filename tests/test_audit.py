@@ -97,6 +97,16 @@ def test_it_finds_a_weakness_at_jumps_near_an_edge():
     assert abs(float(found.description.text.split()[-1]) - 0.5) > 0.43
 
 
+def test_a_suspect_is_found_where_the_search_does_not_reach():
+    class Suspicious(Flam):
+        def broad_latents(self, count, random):
+            return 0 * super().broad_latents(count, random)
+
+    (found,) = audit(FailsNearEdges, family=Suspicious(), fits=1500).findings
+    assert found.risk > 200
+    assert abs(float(found.description.text.split()[-1]) - 0.5) == pytest.approx(0.487)
+
+
 def test_linear_s1_is_within_five_percent_of_its_floor():
     found = audit("linear-s1", fits=80_000)
     assert found.floor.risk == pytest.approx(0.0347, abs=0.0002 + 3 * found.floor.se)

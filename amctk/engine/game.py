@@ -150,8 +150,8 @@ class Game:
             return risks.detach().clone(), bad.clone(), gradients
 
         start, stop = self.cluster.share(len(tasks))
-        recipe = self.players.procedure.architecture.recipe
-        chunks = chunk_slices(tasks, start, stop, recipe, self.device, self.worker_count)
+        cells = self.players.procedure.architecture.recipe.chunk_cells
+        chunks = chunk_slices(tasks, start, stop, cells, self.device, self.worker_count)
         risks, pull = tasks.y.new_zeros(len(tasks)), tasks.y.new_zeros(())
         bad_predictions, descent = torch.zeros_like(pull), list[Tensor]()
         task_gradients = []

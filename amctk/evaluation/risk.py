@@ -58,6 +58,7 @@ class ModelPredictor(Predictor):
 
     def _predict(self, tasks: Tasks) -> Tensor:
         procedure = self.procedure.eval().to(self.device)
+        cells = 2 * procedure.architecture.recipe.chunk_cells  # no activations are kept for a backward pass
 
         def predict(chunk: slice) -> tuple[Tensor, float]:
             started, part = time.perf_counter(), tasks[chunk].map(lambda tensor: tensor.to(self.device))
@@ -65,7 +66,7 @@ class ModelPredictor(Predictor):
                 return procedure(part.x, part.y, part.new_x).cpu(), time.perf_counter() - started
 
         with cores(self.device) as (spread, workers):
-            chunks = chunk_slices(tasks, 0, len(tasks), procedure.architecture.recipe, self.device, workers)
+            chunks = chunk_slices(tasks, 0, len(tasks), cells, self.device, workers)
             parts, seconds = zip(*spread(predict, chunks), strict=True)
         self.seconds += sum(seconds)
         return torch.cat(parts)

@@ -19,6 +19,8 @@ from amctk.interfaces import LatentSpace, Loss, ModelFamily, PriorNetwork, Rando
 
 STREAM = 2
 FINALISTS, CMA_DIMENSIONS = 8, 32
+OPTIMISM = 2.0
+"""Standard errors added to a latent's mean in a race, so that rare large losses get their chance."""
 
 
 class _Risk(Loss):
@@ -47,11 +49,12 @@ class Search:
         def at(share: float) -> float:
             return started + share * (deadline - started)
 
-        finalists = self._race(*self._explore(at(0.25)), FINALISTS, at(0.55))
-        if at(0.8) - time.monotonic() > 0.3:
+        finalists = self._race(*self._explore(at(0.2)), FINALISTS, at(0.45))
+        if at(0.65) - time.monotonic() > 0.3:
             climbs = isinstance(self.target, ModelPredictor) and self.reference is None
-            finalists = torch.cat([finalists[:4], (self._climb if climbs else self._evolve)(finalists, at(0.8))])
-        return self._race(finalists, torch.zeros(len(finalists)), 0, 1, deadline)[0]
+            finalists = torch.cat([finalists[:4], (self._climb if climbs else self._evolve)(finalists, at(0.65))])
+        finalists = torch.cat([finalists, self.family.suspects()])
+        return self._race(finalists, torch.zeros(len(finalists), 2), 0, 1, deadline)[0]
 
     def measure(self, latent: Tensor, deadline: float) -> list[Tensor]:
         """The risks of the target and any reference at `latent`, on data that the search never saw."""
@@ -80,16 +83,17 @@ class Search:
         """How many fits there is time for."""
         return (deadline - time.monotonic()) * self._fits / self._seconds
 
-    def _scores(self, latents: Tensor, repeats: int, stream: int) -> Tensor:
-        started, scores = time.monotonic(), []
+    def _moments(self, latents: Tensor, repeats: int, stream: int) -> Tensor:
+        """(latents, 2): the mean of the objective, and of its square."""
+        started, moments = time.monotonic(), []
         for group in latents.split(max(1, 2048 // repeats)):
             tasks = self.tasks(group, repeats, stream)
             risks = self.target.risks(tasks) - (self.reference.risks(tasks) if self.reference else 0)
-            scores.append(risks.view(len(group), repeats).mean(1))
+            moments.append(torch.stack([risks, risks.square()], 1).view(len(group), repeats, 2).mean(1))
         # Older timings fade, because the first ones include starting the workers.
         self._seconds = self._seconds / 4 + time.monotonic() - started
         self._fits = self._fits // 4 + len(latents) * repeats
-        return torch.cat(scores)
+        return torch.cat(moments)
 
     def _explore(self, deadline: float) -> tuple[Tensor, Tensor, int]:
         """As many draws from the broad prior as there is time for, each scored roughly."""
@@ -97,25 +101,25 @@ class Search:
 
         def draw(count: int, _: int) -> list[Tensor]:
             latents = self.family.broad_latents(count, Random(self.seed, STREAM, self._fresh()))
-            return [latents, self._scores(latents, repeats, stream)]
+            return [latents, self._moments(latents, repeats, stream)]
 
-        latents, scores = risks_until(deadline, draw, most=20_000)
-        return latents, scores, repeats
+        latents, moments = risks_until(deadline, draw, most=20_000)
+        return latents, moments, repeats
 
-    def _race(self, latents: Tensor, scores: Tensor, seen: int, winners: int, deadline: float) -> Tensor:
+    def _race(self, latents: Tensor, moments: Tensor, seen: int, winners: int, deadline: float) -> Tensor:
         """Successive halving: the fewer latents are left, the more repeats each gets. The best comes first."""
         rounds = max(1, math.ceil(math.log(len(latents) / winners, 3)))
         for left in range(rounds, 0, -1):
             if seen:
-                kept = scores.argsort(descending=True)[: max(winners + 1, len(latents) // 3)]
-                latents, scores = latents[kept], scores[kept]
+                mean, square = moments.T
+                hopes = mean + OPTIMISM * ((square - mean.square()).clamp_min(0) / seen).sqrt()
+                kept = hopes.argsort(descending=True)[: max(winners + 1, len(latents) // 3)]
+                latents, moments = latents[kept], moments[kept]
             repeats = min(int(self._affordable(deadline) / left / len(latents)), 8192)
             if repeats > 0:
-                scores = (seen * scores + repeats * self._scores(latents, repeats, self._fresh())) / (
-                    seen + repeats
-                )
                 seen += repeats
-        return latents[scores.argsort(descending=True, stable=True)[:winners]]
+                moments = moments + (self._moments(latents, repeats, self._fresh()) - moments) * repeats / seen
+        return latents[moments[:, 0].argsort(descending=True, stable=True)[:winners]]
 
     def _climb(self, starts: Tensor, deadline: float) -> Tensor:
         """Play the training game with a fresh adversary that begins at `starts`, and a frozen procedure."""
@@ -136,7 +140,7 @@ class Search:
                 game.play(self.family.size, random, step, None, learner=False, adversary=True)
                 step += 1
         with torch.no_grad():
-            latents = prior.sample(2 * FINALISTS, Random(self.seed, device=device)).latents
+            latents = prior.sample(FINALISTS, Random(self.seed, device=device)).latents
         distinct: Tensor = latents.cpu().unique(dim=0)
         return distinct
 
@@ -158,7 +162,7 @@ class Search:
         means = [optimizer.mean]
         while self._affordable(deadline) > repeats * optimizer.population_size and not optimizer.should_stop():
             points = [optimizer.ask() for _ in range(optimizer.population_size)]
-            scores = self._scores(latents_at(points), repeats, self._fresh())
+            scores = self._moments(latents_at(points), repeats, self._fresh())[:, 0]
             optimizer.tell(list(zip(points, (-scores).tolist(), strict=True)))
             means.append(optimizer.mean)
         return latents_at([means[len(means) // 2], means[-1]])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+import torch
 from jaxtyping import Float
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
@@ -92,6 +93,10 @@ class ModelFamily(Component):
         """Latents that cover the whole family, hard corners included."""
         return random.normal(count, *self.latent_shape)
 
+    def suspects(self) -> Float[Tensor, "count items channels"]:
+        """A few latents that theory marks as hard. They join an audit's last race, whatever its search found."""
+        return torch.empty(0, *self.latent_shape)
+
     def broad_tasks(self, count: int, size: Size, random: Random) -> Tasks:
         """Tasks from the broad prior."""
         return self.simulate(self.broad_latents(count, random), size, random)
@@ -127,7 +132,6 @@ class ModelFamily(Component):
             return f"latent_shape must be (items, channels), such as (3, 1), not {shape!r}"
         if not isinstance(self.signal, Signal):
             return f'signal must be a Signal, such as Signal("additive"), not {self.signal!r}'
-        values = [
-            name for name in ("scenarios", "baselines", "describe", "floor") if not callable(getattr(self, name))
-        ]
+        methods = "suspects", "scenarios", "baselines", "describe", "floor"
+        values = [name for name in methods if not callable(getattr(self, name))]
         return f"{values[0]} must be a method that returns its value" if values else None

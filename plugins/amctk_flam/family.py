@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from amctk import Description, Estimate, ModelFamily, Random, Scenario, Signal, Size, Tasks
@@ -26,6 +26,8 @@ class Flam(ModelFamily):
         """The largest sum of the components' total variations."""
         features: Literal["mixed", "normal"] = "mixed"
         """Correlated normal features as published, or a mix with independent and uniform ones."""
+        extremes: float = Field(default=0.1, gt=0, lt=1)
+        """The broad prior's share of one jump near an edge, and of equal jumps up and down."""
 
     options: Options
 
@@ -61,7 +63,15 @@ class Flam(ModelFamily):
         radius = random.pick([random.uniform(count) + 1, random.uniform(count).sqrt()], [3, 2], [count])
         varied = ball_latent(broad_jumps(count, self.options.sparsity, random), radius)
         extreme = ball_latent(extreme_jumps(count, self.options.sparsity, random), torch.ones_like(radius))
-        return random.pick([varied, extreme], [0.9, 0.1], [count, 1, 1])
+        return random.pick([varied, extreme], [1 - self.options.extremes, self.options.extremes], [count, 1, 1])
+
+    def suspects(self) -> Tensor:
+        """One jump about 1.3 rows from either edge. Its losses are rare and large, so short trials miss it."""
+        if self.published_map:
+            return super().suspects()
+        inset, jumps = int(1.3 * KNOTS / (self.options.n + 1)), torch.zeros(2, KNOTS, self.options.sparsity)
+        jumps[0, inset, 0] = jumps[1, -1 - inset, 0] = 1
+        return ball_latent(jumps, torch.ones(2))
 
     def scenarios(self) -> Sequence[Scenario]:
         options = self.options
