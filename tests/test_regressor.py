@@ -182,6 +182,16 @@ def test_nearly_collinear_features_are_fitted_as_well_as_by_ridge():
     assert ours < 1.1 * theirs
 
 
+def test_collinear_features_are_followed_past_the_data_but_a_wild_cell_is_not():
+    rng = np.random.default_rng(0)
+    x = np.exp(rng.normal(size=(100, 1))) + 0.05 * rng.normal(size=(100, 6))
+    far = np.full((2, 6), 3 * x.max())
+    far[1] = [1000, 1, 1, 1, 1, 1]
+    together, alone = predict(x, x.mean(1) + 0.3 * rng.normal(size=100), far)
+    assert together == pytest.approx(3 * x.max(), rel=0.1)
+    assert abs(alone) < x.max()
+
+
 def test_inputs_and_global_state_are_left_alone(b, train):
     def state():
         generators = torch.get_rng_state(), np.random.get_state(), random.getstate()

@@ -7,6 +7,7 @@ from amctk.blocks.layers import SetLinear, set_network
 from amctk.blocks.order import scrambled_order
 from amctk.blocks.ranks import Location, Ranks
 from amctk.blocks.sparse import SparseOptions, active_features
+from amctk.standardize import precision_matrix
 
 __all__ = [
     "Dictionary",
@@ -19,6 +20,7 @@ __all__ = [
     "ball_point",
     "bayes_floor",
     "correlated_normal",
+    "precision_matrix",
     "scrambled_order",
     "set_network",
 ]

@@ -12,7 +12,7 @@ from amctk import EquivariantArchitecture, Recipe, Signal, Size, Symmetry
 from amctk_ridgenet.design import COSINES, SMOOTH_ATOMS, Design, kernel_inputs
 from amctk_ridgenet.evidence import Solution, Variances
 from amctk_ridgenet.exact_solver import ExactSolver
-from amctk_ridgenet.fit import Additive, Fit, Interactions
+from amctk_ridgenet.fit import Additive, Bounds, Fit, Interactions, witnesses
 from amctk_ridgenet.linear_solver import LinearSolver
 from amctk_ridgenet.low_rank_solver import LowRankSolver
 from amctk_ridgenet.many_rows import STEERING_ROWS, refit_to_all_rows, representative_rows
@@ -124,8 +124,14 @@ class RidgeNet(EquivariantArchitecture):
                 state = revise(state, solution.weigh(), facts, design)
                 if general:
                     index, at_rows = _additive_part(design, solution)
-        margin = MARGIN if self.reach is None else MARGIN * (4 * self.reach(state.feature_memory).tanh()).exp()
-        return _assemble(design, variances, solution, index, margin), design, variances
+        return _assemble(design, variances, solution, index, self._bounds(design, state)), design, variances
+
+    def _bounds(self, design: Design, state: State) -> Bounds:
+        low, high = design.ranks.nodes[..., :1], design.ranks.nodes[..., -1:]
+        if self.reach is None:
+            return Bounds(low, high, MARGIN, None)
+        margin = MARGIN * (4 * self.reach(state.feature_memory).tanh()).exp()
+        return Bounds(low, high, margin, None if self.training else witnesses(design.values))
 
     def _facts(self, measured: Tensor, n: int) -> Tensor:
         """What holds for each feature through all the rounds."""
@@ -153,9 +159,7 @@ def _additive_part(design: Design, solution: Solution) -> tuple[Additive, Tensor
     return Additive(slopes, design.ranks.table(curves)), (slopes[..., None] * design.values + curves).sum(1)
 
 
-def _assemble(
-    design: Design, variances: Variances, solution: Solution, index: Additive, margin: Tensor | float
-) -> Fit:
+def _assemble(design: Design, variances: Variances, solution: Solution, index: Additive, bounds: Bounds) -> Fit:
     additive, at_rows = _additive_part(design, solution)
     rest = design.y - at_rows - solution.residual * variances.rows
     interactions, expansion = None, solution.expansion
@@ -163,5 +167,4 @@ def _assemble(
         quantiles, scales = design.ranks.table(design.quantiles), variances.kernel.scales
         interactions = Interactions(quantiles, index, scales, expansion.centres, expansion.weights)
         rest = rest - expansion.fitted
-    low, high = design.ranks.nodes[..., :1], design.ranks.nodes[..., -1:]
-    return Fit(rest.mean(1, keepdim=True), design.ranks, additive, interactions, low, high, margin)
+    return Fit(rest.mean(1, keepdim=True), design.ranks, additive, interactions, bounds)

@@ -47,5 +47,5 @@ def refit_to_all_rows(fit: Fit, design: Design, variances: Variances, values: Te
     if kernel is not None:
         kernel = replace(kernel, weights=(parts[3].mT @ whiten).squeeze(1))
     additive = Additive(coefficients[..., 0], ranks.table(curves))
-    low, high = values.amin(-1, keepdim=True), values.amax(-1, keepdim=True)
-    return Fit(parts[0].squeeze(-1), ranks, additive, kernel, low, high, fit.margin)
+    bounds = replace(fit.bounds, low=values.amin(-1, keepdim=True), high=values.amax(-1, keepdim=True))
+    return Fit(parts[0].squeeze(-1), ranks, additive, kernel, bounds)
