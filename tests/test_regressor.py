@@ -171,6 +171,13 @@ def test_a_very_wide_table_is_fitted_about_as_well_as_by_the_better_of_lasso_and
     assert mse(predict(x[:150], y[:150], x[150:]), y[150:]) < 1.15 * best
 
 
+def test_an_interaction_without_main_effects_is_found_among_many_columns():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(800, 150))
+    y = x[:, 7] * x[:, 90] + 0.3 * rng.normal(size=800)
+    assert mse(predict(x[:500], y[:500], x[500:]), y[500:]) < 0.2
+
+
 def test_nearly_collinear_features_are_fitted_as_well_as_by_ridge():
     rng, errors = np.random.default_rng(0), []
     for _ in range(10):

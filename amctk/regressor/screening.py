@@ -42,7 +42,10 @@ class Screen:
 
 
 def _forward_selection(z: Array, y: Array) -> list[int]:
-    """Add features one at a time while a line or a smooth curve in one explains more than chance would."""
+    """Add features one at a time while a line or a smooth curve in one explains more than chance would.
+
+    Then add those that explain the size of the residuals, which is how an interaction alone shows.
+    """
     n, p = z.shape
     quantiles = Ranks.of(torch.tensor(z.T)).quantiles.numpy()
     bases = np.stack([z.T, *(np.cos(k * np.pi * quantiles) for k in (2, 3, 4))], 1)
@@ -61,7 +64,10 @@ def _forward_selection(z: Array, y: Array) -> list[int]:
         kept.append(int(feature))
         used = np.linalg.qr(np.column_stack([used, bases[feature, : 4 if curved else 1].T])).Q
         residual = residual - used @ (used.T @ residual)
-    return kept
+    sizes = np.abs(residual) - np.abs(residual).mean()
+    scores = (np.square(bases @ sizes) / norms).sum(1) / (sizes.var() + 1e-12)
+    kept += [int(feature) for feature in np.argsort(-scores) if scores[feature] > curve_bar and feature not in kept]
+    return kept[:MOST_KEPT]
 
 
 def _cross_fit(z: Array, y: Array, folds: NDArray[np.int64], penalty: float) -> tuple[Array, Array]:
