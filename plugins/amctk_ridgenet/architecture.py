@@ -119,7 +119,7 @@ class RidgeNet(EquivariantArchitecture):
         for number, revise in enumerate([*self.rounds, None]):
             inputs = kernel_inputs(values, design.quantiles, at_rows) if general else None
             variances = state.variances(design, inputs)
-            solution = (sketcher if number < len(self.rounds) - 2 else solver).solve(variances)
+            solution = (sketcher if number < len(self.rounds) - 2 else solver).solve(variances, last=revise is None)
             if revise is not None:
                 state = revise(state, solution.weigh(), facts, design)
                 if general:

@@ -27,6 +27,15 @@ def inverse_root(covariance: Tensor) -> Tensor:
     return result
 
 
+def project(covariance: Tensor, y: Tensor) -> Tensor:
+    """Py, without forming P."""
+    root = torch.linalg.cholesky_ex(covariance.mT).L
+    halfway = torch.linalg.solve_triangular(root, torch.stack([y, torch.ones_like(y)], -1), upper=False)
+    solved: Tensor = torch.linalg.solve_triangular(root.mT, halfway, upper=True)
+    for_y, for_ones = solved.unbind(-1)
+    return for_y - for_ones * for_y.sum(1, keepdim=True) / for_ones.sum(1, keepdim=True)
+
+
 class Projector(torch.autograd.Function):
     """C⁻¹ with the intercept projected out. Like an inverse, it has dP = −P·dC·P."""
 

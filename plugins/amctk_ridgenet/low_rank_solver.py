@@ -21,7 +21,8 @@ class LowRankSolver:
         self.atoms = design.smooth.flatten(1, 2)
         self.centre_rows = spread_rows(design.values, design.y, min(centres, design.y.shape[1]))
 
-    def solve(self, variances: Variances) -> Solution:
+    def solve(self, variances: Variances, last: bool = False) -> Solution:
+        """Nothing is spared in the `last` solve, since all that the evidence alone needs is left to `weigh`."""
         design, atoms, kernel = self.design, self.atoms, variances.kernel
         tasks, p, _ = design.values.shape
         ramps, scales = Ramps.of(variances.steps, self.ramps), variances.smooth.sqrt().reshape(tasks, -1, 1)
