@@ -1,8 +1,10 @@
 """`python -m benchmarks [SECTION]...` prints the tables of docs/speed.md. Keep the machine quiet."""
 
 import sys
+from functools import partial
 
 from benchmarks import commands, fitting, training
+from benchmarks.timing import alone
 
 SECTIONS = {
     "published": training.published_step,
@@ -12,9 +14,9 @@ SECTIONS = {
     "predict": fitting.predict_alone,
     "commands": commands.start_up,
     "batching": fitting.batching,
-    "gpu": lambda: training.published_step("cuda"),
+    "gpu": partial(training.published_step, "cuda"),
 }
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or [name for name in SECTIONS if name != "gpu"]:
-        SECTIONS[name]()
+        alone(SECTIONS[name])  # a process starts with its parent's peak memory, so this one stays small

@@ -34,6 +34,7 @@ def _fit_ours(n, p):
 
 
 def fit_and_predict():
+    results = [alone(_fit_ours, n, p) for n, p in SIZES]  # first, so that the peers' memory is not counted
     from sklearn.linear_model import LassoCV
 
     from amctk.evaluation.peers import standard_peers
@@ -41,8 +42,7 @@ def fit_and_predict():
 
     peers = standard_peers() | {"lasso": LassoCV(cv=10)} | additive_peers(jobs=-1) | fast_peers()
     heading("Fit, and predict 100 rows: time (error)", "n", "p", "amctk", "peak GB", *REACH)
-    for n, p in SIZES:
-        ours, peak = alone(_fit_ours, n, p)
+    for (n, p), (ours, peak) in zip(SIZES, results, strict=True):
         theirs = [
             _fit(peers[name], n, p) if n <= rows and p <= wide else None for name, (rows, wide) in REACH.items()
         ]
