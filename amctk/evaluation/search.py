@@ -49,10 +49,10 @@ class Search:
         def at(share: float) -> float:
             return started + share * (deadline - started)
 
-        finalists = self._race(*self._explore(at(0.2)), FINALISTS, at(0.45))
-        if at(0.65) - time.monotonic() > 0.3:
+        finalists = self._race(*self._explore(at(0.2)), FINALISTS, at(0.35))
+        if at(0.7) - time.monotonic() > 0.3:
             climbs = isinstance(self.target, ModelPredictor) and self.reference is None
-            finalists = torch.cat([finalists[:4], (self._climb if climbs else self._evolve)(finalists, at(0.65))])
+            finalists = torch.cat([finalists[:4], (self._climb if climbs else self._evolve)(finalists, at(0.7))])
         finalists = torch.cat([finalists, self.family.suspects()])
         return self._race(finalists, torch.zeros(len(finalists), 2), 0, 1, deadline)[0]
 
@@ -131,7 +131,7 @@ class Search:
 
         prior.setup(LatentSpace(self.family.latent_shape, near_starts), Random(self.seed, STREAM, self._fresh()))
         choices = {"batch_size": 2 * procedure.architecture.recipe.batch_size, "compile": False}
-        settings = gather_settings(None, choices | {"adversary.learning_rate": 3 * prior.learning_rate})
+        settings = gather_settings(None, choices | {"adversary.learning_rate": 5 * prior.learning_rate})
         with cores(device) as workers:
             game = Game(Players(self.family, prior, procedure, _Risk(), settings), device, Cluster(), workers)
             step = 0

@@ -31,7 +31,7 @@ def main(minutes=1):
         model = amctk.run(family, prior="fixed", minutes=minutes, batch_size=32, tracking=False)
         for row in amctk.evaluate(model, family=family, baselines=False).rows:
             score = row.scores["model"]  # risks are in units of the noise variance, 0.09
-            print(f"p = {p}, n = {row.n}: MSE {0.09 * score.risk:.3f} ± {0.09 * score.se:.3f}")
+            print(f"p = {p}, n = {row.n}: MSE {amctk.Estimate(0.09 * score.risk, 0.09 * score.se)}")
 
 
 if __name__ == "__main__":
