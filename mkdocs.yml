@@ -3,6 +3,7 @@ site_description: Learn regression procedures with the best worst case.
 theme:
   font: false
   features: [navigation.sections, navigation.footer, content.code.copy]
+extra_css: [tables.css]
 nav:
   - Getting started: index.md
   - The method: method.md
