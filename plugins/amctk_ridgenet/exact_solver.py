@@ -1,7 +1,5 @@
 """Ridge solves through the n × n covariance of the rows, with a step at every gap."""
 
-from functools import cache, partial
-
 import torch
 from torch import Tensor
 
@@ -33,6 +31,7 @@ class ExactSolver:
         self.signs = (bins.mT.contiguous()[..., None] - bins[:, None]).clamp_(-1, 1).flatten(0, 1)
 
     def solve(self, variances: Variances, last: bool = False) -> Solution:
+        """The `last` solution cannot be weighed."""
         design, atoms, kernel = self.design, self.atoms, variances.kernel
         tasks, p, n = design.values.shape
 
@@ -48,11 +47,11 @@ class ExactSolver:
         covariance.diagonal(dim1=1, dim2=2).add_(variances.rows)
 
         # Only the evidence and the gradient need all of P, which costs four times as much as Py.
-        invert = cache(partial(Projector.apply, covariance))
         if last and not covariance.requires_grad:
             residual = project(covariance, design.y)
         else:
-            residual = (design.y[:, None] @ invert()).squeeze(1)
+            projector: Tensor = Projector.apply(covariance)  # type: ignore[no-untyped-call]
+            residual = (design.y[:, None] @ projector).squeeze(1)
         smooth_q = (residual[:, None] @ atoms.mT).view_as(variances.smooth)
         step_q = -design.sum_below(residual[:, None].expand(-1, p, -1))
         coefficients, heights, expansion = variances.smooth * smooth_q, variances.steps * step_q, None
@@ -61,7 +60,6 @@ class ExactSolver:
             expansion = Expansion(centres, weights.squeeze(1), (weights @ shape).squeeze(1))
 
         def weigh() -> Evidence:
-            projector: Tensor = invert()
             smooth_s = ((atoms @ projector) * atoms).sum(-1).view_as(smooth_q)
             signed_sums = (projector.reshape(tasks * n, 1, n) @ self.signs.mT).view(tasks, n, p).mT
             diagonal, interactions = projector.diagonal(dim1=1, dim2=2), None
