@@ -30,9 +30,7 @@ def inverse_root(covariance: Tensor) -> Tensor:
 def project(covariance: Tensor, y: Tensor) -> Tensor:
     """Py, without forming P."""
     root = torch.linalg.cholesky_ex(covariance.mT).L
-    halfway = torch.linalg.solve_triangular(root, torch.stack([y, torch.ones_like(y)], -1), upper=False)
-    solved: Tensor = torch.linalg.solve_triangular(root.mT, halfway, upper=True)
-    for_y, for_ones = solved.unbind(-1)
+    for_y, for_ones = torch.cholesky_solve(torch.stack([y, torch.ones_like(y)], -1), root).unbind(-1)
     return for_y - for_ones * for_y.sum(1, keepdim=True) / for_ones.sum(1, keepdim=True)
 
 
