@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from amctk.devices import choose_device
 from amctk.errors import InputError
@@ -21,6 +21,7 @@ from amctk.regressor.effects import Effect, feature_effects
 from amctk.regressor.fitted import Fitted
 from amctk.regressor.intervals import HeldOut
 from amctk.tables.encoding import Encoder
+from amctk.tables.frames import as_outcome, as_table
 from amctk.tables.limits import check_size
 
 if TYPE_CHECKING:
@@ -47,11 +48,9 @@ class AMCRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Encode the data once. The result does not depend on the order of its rows or columns."""
         if y is None:
             raise InputError("AMCRegressor requires y to be passed, but the target y is None.")
-        if len(shape := getattr(X, "shape", ())) == 2:
-            check_size(*shape)
         path = locate(self.model, _registry()).resolve()
         procedure = _procedure(path, path.stat().st_mtime_ns, self.device)
-        table, outcome = self._table(X, reset=True), _outcome(y)
+        table, outcome = as_table(self, X, reset=True), as_outcome(y)
         check_consistent_length(table, outcome)
         encoder = Encoder(table, as_given=Symmetry.FEATURES not in procedure.architecture.symmetries)
         check_size(len(table), max(encoder.width, table.shape[1]), "With its categories spread out, the table")
@@ -61,7 +60,7 @@ class AMCRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The estimated mean of the outcome for each row."""
         check_is_fitted(self, "training_")
-        table, training = self._table(X, reset=False), self.training_
+        table, training = as_table(self, X, reset=False), self.training_
         # Encoded in blocks, because categories make a table much wider.
         rows = table.iloc if isinstance(table, pd.DataFrame) else table
         blocks = (
@@ -102,33 +101,6 @@ class AMCRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _table(self, X: Any, reset: bool) -> pd.DataFrame | Array:
-        """A frame, or a float array whose only non-finite cells are NaN."""
-        if isinstance(X, pd.DataFrame):
-            names = [] if reset else list(getattr(self, "feature_names_in_", []))
-            if len(names) == X.shape[1] and set(names) == set(X.columns):
-                X = X[names]
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            if X.empty:
-                raise InputError(f"X has shape {X.shape}, but needs at least one row and one column.")
-            if not all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in X.dtypes) or reset:
-                return X
-            array = X.to_numpy(np.float64)
-        else:
-            # NumPy would turn a list of mixed rows into text.
-            mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
-            array = validate_data(
-                self, np.array(X, object) if mixed else X, reset=reset, dtype=None, ensure_all_finite=False
-            )
-            if array.dtype.kind not in "fiub":
-                return pd.DataFrame(array)
-        array = np.asarray(array, dtype=np.float64)
-        if np.isinf(array).any():
-            row, column = np.argwhere(np.isinf(array))[0]
-            name = X.columns[column] if isinstance(X, pd.DataFrame) else int(column)
-            raise InputError(f"Column {name!r}, row {row}: the value is infinite.")
-        return array
-
 
 class _Training:
     """The encoded training data, and what is worked out from it when it is first needed."""
@@ -144,19 +116,6 @@ class _Training:
     @cached_property
     def effects(self) -> list[Effect]:
         return feature_effects(self.fitted, self.encoder.columns, self.x, self.y)
-
-
-def _outcome(y: ArrayLike) -> Array:
-    values = column_or_1d(y, warn=True)
-    if values.dtype.kind not in "fiub":
-        values = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(
-            np.float64, na_value=np.nan
-        )
-    outcome = np.array(values, dtype=np.float64)
-    if not np.isfinite(outcome).all():
-        row = np.flatnonzero(~np.isfinite(outcome))[0]
-        raise InputError(f"Input y contains NaN, infinity or text: row {row} is not a finite number.")
-    return outcome
 
 
 _registry = cache(Registry.discover)

@@ -1,0 +1,63 @@
+"""What an estimator is given, as a pandas frame or a float array."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from amctk.errors import InputError
+from amctk.tables.limits import check_size
+
+Array = NDArray[np.float64]
+
+
+def as_table(estimator: BaseEstimator, X: Any, reset: bool) -> pd.DataFrame | Array:
+    """A frame, or a float array whose only non-finite cells are NaN.
+
+    With `reset`, at fit, the estimator records the columns. Without it, they are checked against that record.
+    """
+    if reset and len(shape := getattr(X, "shape", ())) == 2:
+        check_size(*shape)
+    if hasattr(X, "to_pandas"):  # polars and Arrow, whose names and types NumPy would lose
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame):
+        names = [] if reset else list(getattr(estimator, "feature_names_in_", []))
+        if len(names) == X.shape[1] and set(names) == set(X.columns):
+            X = X[names]
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        if X.empty:
+            raise InputError(f"X has shape {X.shape}, but needs at least one row and one column.")
+        if not all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in X.dtypes) or reset:
+            return X
+        array = X.to_numpy(np.float64)
+    else:
+        # NumPy would turn a list of mixed rows into text.
+        mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
+        array = validate_data(
+            estimator, np.array(X, object) if mixed else X, reset=reset, dtype=None, ensure_all_finite=False
+        )
+        if array.dtype.kind not in "fiub":
+            return pd.DataFrame(array)
+    array = np.asarray(array, dtype=np.float64)
+    if np.isinf(array).any():
+        row, column = np.argwhere(np.isinf(array))[0]
+        name = X.columns[column] if isinstance(X, pd.DataFrame) else int(column)
+        raise InputError(f"Column {name!r}, row {row}: the value is infinite.")
+    return array
+
+
+def as_outcome(y: ArrayLike) -> Array:
+    """A copy of a numeric outcome, every value of which is finite."""
+    values = column_or_1d(y, warn=True)
+    if values.dtype.kind not in "fiub":
+        values = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(
+            np.float64, na_value=np.nan
+        )
+    outcome = np.array(values, dtype=np.float64)
+    if not np.isfinite(outcome).all():
+        row = np.flatnonzero(~np.isfinite(outcome))[0]
+        raise InputError(f"Input y contains NaN, infinity or text: row {row} is not a finite number.")
+    return outcome
