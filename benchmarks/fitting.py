@@ -37,7 +37,7 @@ def fit_and_predict():
     results = [alone(_fit_ours, n, p) for n, p in SIZES]  # first, so that the peers' memory is not counted
     from sklearn.linear_model import LassoCV
 
-    from amctk.evaluation.peers import standard_peers
+    from amctk.evaluation.evaluating.peers import standard_peers
     from benchmarks.peers import additive_peers, fast_peers
 
     peers = standard_peers() | {"lasso": LassoCV(cv=10)} | additive_peers(jobs=-1) | fast_peers()
@@ -68,8 +68,8 @@ def _batched_and_single(name):
     import torch
 
     from amctk import Random
-    from amctk.evaluation.risk import ModelPredictor
-    from amctk.evaluation.targets import choose_family
+    from amctk.evaluation.measuring.risk import ModelPredictor
+    from amctk.evaluation.measuring.targets import choose_family
     from amctk.model import Model
     from amctk.registry import Registry
 

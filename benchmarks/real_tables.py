@@ -10,8 +10,8 @@ import torch
 
 import amctk
 from amctk import AMCRegressor, Estimate, Random
-from amctk.evaluation.peers import standard_peers
-from amctk.evaluation.real_tables import table_scenarios
+from amctk.evaluation.evaluating.peers import standard_peers
+from amctk.evaluation.evaluating.real_tables import table_scenarios
 from benchmarks.peers import additive_peers, fast_peers
 from benchmarks.results import geometric_mean
 from benchmarks.timing import heading, row

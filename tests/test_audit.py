@@ -13,7 +13,8 @@ import pytest
 import amctk
 from amctk.blocks import bayes
 from amctk.engine.game import Game
-from amctk.evaluation import auditing, risk, search
+from amctk.evaluation.auditing import command, search
+from amctk.evaluation.measuring import risk
 from amctk_flam import Flam
 from amctk_sparse_linear import SparseLinear
 
@@ -34,7 +35,7 @@ def a_fit_takes_a_millisecond(monkeypatch):
     charge(risk.Predictor, "predict", lambda self, tasks: len(tasks) / 1000)
     charge(Game, "play", lambda *_: 0.2)
     charge(bayes._Sampler, "risks", lambda *_: 0.02)
-    for module in (auditing, risk, search, bayes):
+    for module in (command, risk, search, bayes):
         monkeypatch.setattr(
             module, "time", SimpleNamespace(monotonic=lambda: clock.now, perf_counter=time.perf_counter)
         )

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 from amctk import Estimate, Random, Size
 from amctk.blocks import ball_latent, ball_point, bayes_floor, correlated_normal
-from amctk.evaluation.risk import EstimatorPredictor
+from amctk.evaluation.measuring.risk import EstimatorPredictor
 from amctk.testing import latents
 from amctk_flam import Flam
 from amctk_flam.baseline import Backfit, FusedLassoAdditive

@@ -1,1 +1,1 @@
-"""Measuring estimators: risk by simulation, real tables, worst cases, and reports."""
+"""Measuring estimators: `evaluating` on fixed scenarios, `auditing` for worst cases, and `measuring` under both."""

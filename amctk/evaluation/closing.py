@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from amctk.evaluation.auditing import DEFAULT_ADVERSARY, Finding, find_worst_case
-from amctk.evaluation.risk import EstimatorPredictor, Failure, ModelPredictor, Predictor, risks_until
-from amctk.evaluation.search import Search
-from amctk.evaluation.targets import family_baselines
+from amctk.evaluation.auditing.command import DEFAULT_ADVERSARY, Finding, find_worst_case
+from amctk.evaluation.auditing.search import Search
+from amctk.evaluation.measuring.risk import EstimatorPredictor, Failure, ModelPredictor, Predictor, risks_until
+from amctk.evaluation.measuring.targets import family_baselines
 from amctk.interfaces import Estimate, ModelFamily, PriorNetwork, Random, Scenario
 from amctk.procedure import Procedure
 from amctk.registry import Registry

@@ -10,10 +10,10 @@ from typing import Any
 
 from amctk.devices import choose_device
 from amctk.errors import InputError
-from amctk.evaluation.risk import Failure, Predictor
-from amctk.evaluation.search import STREAM, Search
-from amctk.evaluation.targets import choose_family, estimator_predictor, is_model, model_predictor
-from amctk.evaluation.text import as_text
+from amctk.evaluation.auditing.search import STREAM, Search
+from amctk.evaluation.measuring.risk import Failure, Predictor
+from amctk.evaluation.measuring.targets import choose_family, estimator_predictor, is_model, model_predictor
+from amctk.evaluation.measuring.text import as_text
 from amctk.files import write_atomically
 from amctk.interfaces import Description, Estimate, ModelFamily, PriorNetwork, Random, Tasks
 from amctk.model import Model

@@ -10,11 +10,11 @@ import torch
 
 from amctk.devices import choose_device, split
 from amctk.errors import InputError
-from amctk.evaluation.peers import standard_peers
-from amctk.evaluation.real_tables import table_scenarios
-from amctk.evaluation.risk import EstimatorPredictor, Predictor
-from amctk.evaluation.targets import choose_family, family_baselines, model_predictor
-from amctk.evaluation.text import as_text
+from amctk.evaluation.evaluating.peers import standard_peers
+from amctk.evaluation.evaluating.real_tables import table_scenarios
+from amctk.evaluation.measuring.risk import EstimatorPredictor, Predictor
+from amctk.evaluation.measuring.targets import choose_family, family_baselines, model_predictor
+from amctk.evaluation.measuring.text import as_text
 from amctk.interfaces import Estimate, ModelFamily, Random, Symmetry, Tasks
 from amctk.model import Model
 from amctk.progress import progress_bar

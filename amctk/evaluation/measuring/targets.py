@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 from amctk.errors import InputError, unknown
-from amctk.evaluation.fitting import fresh
-from amctk.evaluation.risk import EstimatorPredictor, ModelPredictor, Predictor
+from amctk.evaluation.measuring.fitting import fresh
+from amctk.evaluation.measuring.risk import EstimatorPredictor, ModelPredictor, Predictor
 from amctk.interfaces import ModelFamily
 from amctk.model import Model
 from amctk.registry import Registry, build

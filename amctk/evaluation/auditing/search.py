@@ -14,7 +14,7 @@ from amctk.engine.cluster import Cluster
 from amctk.engine.game import Game
 from amctk.engine.players import Players
 from amctk.engine.settings import gather_settings
-from amctk.evaluation.risk import ModelPredictor, Predictor, risks_until
+from amctk.evaluation.measuring.risk import ModelPredictor, Predictor, risks_until
 from amctk.interfaces import LatentSpace, Loss, ModelFamily, PriorNetwork, Random, Tasks
 
 STREAM = 2

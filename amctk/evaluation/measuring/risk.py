@@ -12,7 +12,7 @@ from torch import Tensor
 
 from amctk.devices import chunk_slices, cores, split
 from amctk.errors import InputError
-from amctk.evaluation.fitting import fit_each
+from amctk.evaluation.measuring.fitting import fit_each
 from amctk.interfaces import Tasks
 from amctk.procedure import Procedure
 

@@ -1,0 +1,1 @@
+"""What `evaluate` and `audit` share. Worker processes import this, so it must not import torch."""
