@@ -51,13 +51,16 @@ def cores(device: torch.device) -> Iterator[tuple[Mapper, int]]:
 @contextmanager
 def matmul_precision(device: torch.device, precision: str) -> Iterator[None]:
     """Let a GPU multiply float32 in TF32, unless told not to. Solves and standardizing are float64."""
-    previous = torch.get_float32_matmul_precision()
-    if device.type == "cuda" and precision != "float32":
-        torch.set_float32_matmul_precision("high")
+    if device.type != "cuda":
+        yield
+        return
+    # torch's older functions for this raise once the caller has used this setting.
+    matmul = torch.backends.cuda.matmul
+    previous, matmul.fp32_precision = matmul.fp32_precision, "ieee" if precision == "float32" else "tf32"
     try:
         yield
     finally:
-        torch.set_float32_matmul_precision(previous)
+        matmul.fp32_precision = previous
 
 
 def split(start: int, stop: int, largest: int, workers: int = 1) -> list[slice]:

@@ -1,6 +1,7 @@
 """The saved model: what a run writes, and what everything else reads."""
 
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -9,9 +10,10 @@ import torch
 
 from amctk import storage
 from amctk.errors import InputError, unknown
-from amctk.interfaces import EquivariantArchitecture, Signal
+from amctk.interfaces import EquivariantArchitecture, Loss, ModelFamily, PriorNetwork, Signal
+from amctk.migration import Provenance, Saved
 from amctk.procedure import Procedure
-from amctk.registry import Registry, build
+from amctk.registry import Registry, build, recall
 
 MODEL_FILE = "model.safetensors"
 
@@ -25,10 +27,18 @@ class Model:
     """The run's resolved settings, laid out as a config file."""
     curve: list[tuple[int, float]]
     """The training loss, as (step, value)."""
+    provenance: Provenance = field(default_factory=Provenance)
 
     def save(self, path: Path) -> None:
-        header = {"config": self.config, "signal": asdict(self.procedure.signal), "curve": self.curve}
-        storage.save(path, "model", header, self.procedure.architecture.state_dict())
+        architecture = self.procedure.architecture
+        versions = self.provenance.versions | {"arch": architecture.saved_version}
+        header = {
+            "config": self.config,
+            "signal": asdict(self.procedure.signal),
+            "curve": self.curve,
+            "provenance": asdict(replace(self.provenance, versions=versions)),
+        }
+        storage.save(path, "model", header, architecture.state_dict())
 
     @classmethod
     def load(cls, source: str | PathLike[str], registry: Registry | None = None) -> Self:
@@ -36,21 +46,30 @@ class Model:
         registry = registry or Registry.discover()
         path = locate(source, registry)
         header, weights = storage.load(path, "model")
-        options = dict(header["config"]["arch"])
-        name = options.pop("name")
+        config, provenance = header["config"], Provenance(**header["provenance"])
+        name, objects = config["arch"]["name"], recall(provenance.ticket)
         try:
-            found = registry.find(EquivariantArchitecture, name)
+            found = registry.find(EquivariantArchitecture, name, objects)
         except InputError as error:
             raise InputError(f"{path} needs the plugin that offers the arch {name!r}. {error}") from None
+        saved = {"arch": Saved(config["arch"], provenance.versions["arch"], weights).migrated(found)}
+        for base in (ModelFamily, PriorNetwork, Loss):
+            # A model predicts without these, so they need not be recorded or installed.
+            with suppress(InputError, KeyError):
+                old = Saved(config[base.kind], provenance.versions[base.kind])
+                saved[base.kind] = old.migrated(registry.find(base, old.record["name"], objects))
+        for kind, part in saved.items():
+            config[kind], provenance.versions[kind] = part.record, part.version
+        options = {key: value for key, value in config["arch"].items() if key != "name"}
         # Layers draw their first weights from the global generator, which is the caller's.
         with torch.random.fork_rng(devices=[]):
             architecture = build(found, options).float()
         try:
-            architecture.load_state_dict(weights)
+            architecture.load_state_dict(saved["arch"].weights)
         except RuntimeError as error:
             raise InputError(f"The weights in {path} do not fit the installed {name!r}: {error}") from None
         procedure = Procedure(architecture, Signal(**header["signal"])).eval().requires_grad_(False)
-        return cls(procedure, header["config"], [(step, value) for step, value in header["curve"]])
+        return cls(procedure, config, [(step, value) for step, value in header["curve"]], provenance)
 
 
 def locate(source: str | PathLike[str], registry: Registry) -> Path:

@@ -38,15 +38,18 @@ def _reword(model: Any, problem: Mapping[str, Any], section: str) -> str:
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`["family.n=50"]` as `{"family.n": 50}`. Values are TOML, and bare words are strings."""
-    parsed = {}
+    parsed: dict[str, Any] = {}
     for assignment in assignments:
-        key, equals, text = assignment.partition("=")
+        key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, such as family.n=50, not {assignment!r}.")
         try:
-            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+            value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
-            parsed[key.strip()] = text.strip()
+            value = text
+        if key in parsed and parsed[key] != value:
+            raise InputError(f"{key} is given twice, as {parsed[key]!r} and as {value!r}.")
+        parsed[key] = value
     return parsed
 
 

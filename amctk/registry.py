@@ -1,6 +1,7 @@
 """Finding components and shipped models through the `amctk` entry-point group."""
 
 import inspect
+import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -17,6 +18,9 @@ hookspec = pluggy.HookspecMarker("amctk")
 hookimpl = pluggy.HookimplMarker("amctk")
 
 Kind = TypeVar("Kind", bound=Component)
+
+_REMEMBERED: dict[str, dict[str, Component]] = {}
+"""The objects that runs in this process were given, by ticket and kind. The latest run comes last."""
 
 
 class Hooks:
@@ -94,10 +98,38 @@ class Registry:
             raise InputError(f"The {kind} {name!r} is offered by both {packages}. Uninstall or rename one.")
         return matches[0]
 
-    def find(self, base: type[Kind], name: str) -> type[Kind]:
-        """The subclass of `base` that is registered as `name`."""
+    def source(self, base: type[Kind], name: str, objects: Mapping[str, Component] = {}) -> type[Kind] | Kind:
+        """What `build` makes `name` from: one of a run's `objects`, a plugin's class, or a remembered object."""
+        others = () if name in self.names(base.kind) else reversed(_REMEMBERED.values())
+        for candidate in (run.get(base.kind) for run in (objects, *others)):
+            if isinstance(candidate, base) and candidate.name == name:
+                return candidate
         found: type[Kind] = self.entry(base.kind, name).value
         return found
+
+    def find(self, base: type[Kind], name: str, objects: Mapping[str, Component] = {}) -> type[Kind]:
+        """The subclass of `base` that is known as `name`."""
+        source = self.source(base, name, objects)
+        return source if isinstance(source, type) else type(source)
+
+
+def remember(objects: Mapping[str, Component], registry: Registry, ticket: str | None = None) -> str | None:
+    """Keep a run's objects for the rest of this process, under a ticket that its files record.
+
+    Their names would not do, because two runs may be given different objects of one class.
+    """
+    installed = [entry.value for entry in registry.entries]
+    # An installed architecture is made from its recorded options alone.
+    kept = {kind: part for kind, part in objects.items() if kind != "arch" or type(part) not in installed}
+    if kept:
+        ticket = ticket or uuid.uuid4().hex
+        _REMEMBERED[ticket] = {**_REMEMBERED.pop(ticket, {}), **kept}
+    return ticket
+
+
+def recall(ticket: str | None) -> Mapping[str, Component]:
+    """A run's objects by kind, if this process has them."""
+    return _REMEMBERED.get(ticket or "", {})
 
 
 def build(source: type[Kind] | Kind, options: Mapping[str, Any]) -> Kind:

@@ -1,27 +1,28 @@
 """`amctk.run`: train a model, then measure it."""
 
+import os
 from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from amctk.checks.preflight import check_before_training
 from amctk.devices import choose_device, cores, matmul_precision
-from amctk.engine.checkpoint import Checkpoint, Progress, claim, new_folder
+from amctk.engine.checkpoint import Progress
 from amctk.engine.cluster import join_cluster
+from amctk.engine.folder import claim, new_folder, writing_to
 from amctk.engine.game import Game
 from amctk.engine.loop import train
-from amctk.engine.players import assemble
-from amctk.engine.settings import gather_settings
+from amctk.engine.plan import plan_new_run, plan_resumed_run
+from amctk.engine.settings import merge_overrides
 from amctk.engine.tracking import MlflowTracker, Tracker
 from amctk.errors import InputError
 from amctk.evaluation.closing import Closing, close_run
 from amctk.interfaces import Component, EquivariantArchitecture, Loss, ModelFamily, PriorNetwork
 from amctk.model import MODEL_FILE, Model
 from amctk.progress import progress_bar
-from amctk.registry import Registry, checked, record
+from amctk.registry import Registry, checked, recall, record, remember
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class RunResult:
     """The model's risk beside a baseline's, and a short audit. Under torchrun only the leader has it."""
     tracking: dict[str, str] | None
     """The MLflow `run_id`, and the `uri` of a local store."""
+    _arch: tuple[str | None, Component | None] = field(default=(None, None), repr=False, compare=False)
+    """The run's ticket and its architecture, if no package offers that. A copy takes it to a worker process."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        ticket, architecture = self._arch
+        if architecture is not None and not recall(ticket):
+            remember({"arch": architecture}, Registry(), ticket)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -49,6 +58,7 @@ def run(
     *,
     options: Mapping[str, Any] | None = None,
     config: str | PathLike[str] | None = None,
+    init: str | PathLike[str] | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     batch_size: int | None = None,
@@ -63,75 +73,92 @@ def run(
 
     Args:
         family: A registered name or an object. The default is "flam".
-        arch: Likewise; "ridgenet". An object gives its class and the options that were set, not its weights.
+        arch: Likewise; "ridgenet". An object gives the first weights, and is not changed.
         prior: Likewise; "mixture".
         loss: Likewise; "mse".
         options: Dotted settings, as for `--set`: `{"family.sparsity": 5}`.
         config: A TOML file of settings. The other arguments override it.
-        steps: How many steps to train for.
+        init: A model whose architecture and weights to start from. Its family and loss are the defaults.
+        steps: How many steps to train for. With `resume`, the new total.
         minutes: How long to train for, instead of `steps`. With neither, 4 minutes.
         batch_size: Data sets in a step. By default the architecture's own.
         seed: Seeds the first weights and every draw. The default is 0.
         device: "auto", "cpu", "cuda" or "cuda:N".
         out: The run's folder, which must be new or empty. By default a new one under runs/.
         tracking: Whether to log to MLflow.
-        resume: The folder of a stopped run. Pass any component objects again, and no other settings.
+        resume: The folder of a run to go on with. In a new process, pass any component objects again.
         progress: Whether to show progress on standard error.
     """
     registry, chosen_device = Registry.discover(), choose_device(device)
     components = {"family": family, "arch": arch, "prior": prior, "loss": loss}
     given = {kind: value for kind, value in components.items() if isinstance(value, Component)}
-    overrides = _as_settings(components) | dict(options or {})
-    numbers = {"steps": steps, "minutes": minutes, "batch_size": batch_size, "seed": seed}
-    overrides |= {key: value for key, value in numbers.items() if value is not None}
+    if isinstance(init, PathLike):
+        init = os.path.join(os.curdir, init)  # noqa: PTH118 (pathlib drops the dot that tells it from a name)
+    flags: dict[str, Any] = {
+        "init": init,
+        "steps": steps,
+        "minutes": minutes,
+        "batch_size": batch_size,
+        "seed": seed,
+    }
+    flags |= {kind: given[kind].name if kind in given else value for kind, value in components.items()}
+    stated = merge_overrides({key: value for key, value in flags.items() if value is not None}, options or {})
+    overrides = _as_settings(components) | stated
 
-    checkpoint = None if resume is None else Checkpoint.load(Path(resume))
-    if checkpoint:
-        checkpoint.refuse_changes(
-            overrides | ({"config": config} if config else {}) | ({"out": out} if out else {})
-        )
-        settings, state = checkpoint.settings, checkpoint.progress
+    if resume is None:
+        players, start = plan_new_run(Path(config) if config else None, overrides, given, registry, chosen_device)
     else:
-        settings = gather_settings(Path(config) if config else None, overrides)
-        state = Progress(settings.steps)
-    players = assemble(settings, registry, given)
-    if not checkpoint:
-        check_before_training(players.family, players.prior, players.procedure, players.loss)
-    label = f"{players.family.name}-{players.procedure.architecture.name}"
+        overrides |= {key: value for key, value in (("config", config), ("out", out)) if value is not None}
+        players, start = plan_resumed_run(Path(resume), overrides, given, registry)
+    state, folder, tracker = start.progress, Path(resume or ""), Tracker()
 
     with ExitStack() as stack:
-        cluster = stack.enter_context(join_cluster(chosen_device))
-        folder = Path(resume or "")
-        if cluster.leads:
-            folder = folder if resume else new_folder(Path(out) if out else None, label)
-            stack.enter_context(claim(folder, fresh=not resume))
-        folder = cluster.collect(folder)[0]
-        tracker = Tracker()
-        if tracking and cluster.leads and (state.tracked or not checkpoint):
-            tracker, state.tracked = MlflowTracker(label, players.settings.model_dump(), state.tracking), True
-        stack.push(lambda kind, error, trace: tracker.close(_status(error)))
+        with join_cluster(chosen_device) as cluster:
+            if cluster.leads:
+                label = f"{players.family.name}-{players.procedure.architecture.name}"
+                folder = folder if resume else new_folder(Path(out) if out else None, label)
+                stack.enter_context(claim(folder, fresh=not resume))
+            folder, finished = cluster.collect((folder, _is_finished(folder, state, registry)))[0]
+            if tracking and cluster.leads and not finished and (state.tracked or not resume):
+                tracker = MlflowTracker(folder.resolve().name, players.settings.model_dump(), state.tracking)
+                state.tracked = True
+            stack.push(lambda kind, error, trace: tracker.close(_status(error)))
 
-        with (
-            cores(chosen_device) as workers,
-            matmul_precision(chosen_device, players.settings.precision),
-            progress_bar("Training", progress and cluster.leads) as advance,
-        ):
-            game = Game(players, chosen_device, cluster, workers)
-            if checkpoint:
-                checkpoint.restore(game)
-            train(game, state, folder, tracker, advance)
+            with (
+                cores(chosen_device) as workers,
+                matmul_precision(chosen_device, players.settings.precision),
+                progress_bar("Training", progress and cluster.leads and not finished) as advance,
+            ):
+                game = Game(players, chosen_device, cluster, workers)
+                if resume:
+                    start.restore(game)
+                if not finished:
+                    train(game, start, folder, tracker, advance)
 
         closing = None
         if cluster.leads:
-            resolved = players.settings.model_dump() | {"steps": state.steps, "minutes": None}
-            Model(players.procedure.eval(), resolved, state.curve).save(folder / MODEL_FILE)
-            tracker.attach(folder / MODEL_FILE)
-            closing = close_run(players.procedure, players.family, registry, chosen_device, state.seconds)
+            if not finished:
+                resolved = players.settings.model_dump() | {"steps": state.steps, "minutes": None}
+                with writing_to(folder):
+                    Model(players.procedure, resolved, state.curve, start.provenance).save(folder / MODEL_FILE)
+                tracker.attach(folder / MODEL_FILE)
+            closing = close_run(players.procedure.eval(), players.family, registry, chosen_device, state.seconds)
             tracker.log(state.step, closing.metrics())
-    return RunResult(folder, state.step, state.tasks, state.seconds, closing, tracker.link)
+    ticket, link = start.provenance.ticket, tracker.link or state.tracking
+    return RunResult(
+        folder, state.step, state.tasks, state.seconds, closing, link, (ticket, recall(ticket).get("arch"))
+    )
+
+
+def _is_finished(folder: Path, progress: Progress, registry: Registry) -> bool:
+    """Whether all steps are done, and their model is saved and sound."""
+    with suppress(InputError):
+        return progress.step == progress.steps == Model.load(folder, registry).config["steps"]
+    return False
 
 
 def _as_settings(components: Mapping[str, Any]) -> dict[str, Any]:
+    """The names and options of the objects among `components`."""
     settings: dict[str, Any] = {}
     for kind, value in components.items():
         if isinstance(value, Component) and value.kind == kind:
@@ -139,9 +166,7 @@ def _as_settings(components: Mapping[str, Any]) -> dict[str, Any]:
             # An architecture's other options follow the family.
             items = [(key, item) for key, item in record(value).items() if kind != "arch" or key in stated]
             settings |= {f"{kind}.{key}": item for key, item in items}
-        elif isinstance(value, str):
-            settings[f"{kind}.name"] = value
-        elif value is not None:
+        elif not isinstance(value, str | None):
             raise InputError(f"{kind} must be a name or a {kind} object, such as MyClass(), not {value!r}.")
     return settings
 

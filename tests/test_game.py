@@ -39,10 +39,10 @@ def weights(module):
 @pytest.mark.parametrize("names", list(itertools.product(*map(REGISTRY.names, KINDS))), ids="-".join)
 def test_every_combination_trains(names):
     game = game_for({f"{kind}.name": name for kind, name in zip(KINDS, names, strict=True)})
-    before = weights(game.learner.module), weights(game.adversary.module)
+    before = weights(game.learner.component), weights(game.adversary.component)
     assert not any(game.step(step, 3).faults.any() for step in range(3))
-    assert not torch.equal(weights(game.learner.module), before[0])
-    assert torch.equal(weights(game.adversary.module), before[1]) == (names[2] == "fixed")
+    assert not torch.equal(weights(game.learner.component), before[0])
+    assert torch.equal(weights(game.adversary.component), before[1]) == (names[2] == "fixed")
 
 
 @pytest.mark.parametrize(

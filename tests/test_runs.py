@@ -14,7 +14,8 @@ import torch
 
 import amctk
 from amctk import InputError, TrainingError, storage
-from amctk.engine.checkpoint import Checkpoint, claim
+from amctk.engine.checkpoint import Checkpoint
+from amctk.engine.folder import claim
 from amctk.model import Model
 from amctk_sparse_linear import SparseLinear
 
@@ -120,8 +121,6 @@ def test_objects_resume_in_the_same_mlflow_run_and_their_model_loads_without_the
 
     with pytest.raises(KeyboardInterrupt):
         train(interrupt_at(25), steps=60, out="run", tracking=True)
-    with pytest.raises(InputError, match="Unknown family 'Hooked'"):
-        amctk.run(resume="run")
     result = amctk.run(interrupt_at(0), resume="run")
     assert_same_weights(result, train(steps=60))
 

@@ -15,6 +15,7 @@ def run(
     loss: str | None = None,
     assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
     config: Path | None = None,
+    init: str | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     batch_size: int | None = None,
@@ -33,14 +34,15 @@ def run(
         loss: The loss (mse by default).
         assignments: An option, such as family.sparsity=5. May be repeated.
         config: A TOML file of settings. The other flags override it.
-        steps: How many steps to train for.
+        init: Start from this model's architecture and weights: a shipped name or a run's folder.
+        steps: How many steps to train for. With --resume, the new total.
         minutes: How long to train for, instead of --steps (4 by default).
         batch_size: Data sets in a step.
         seed: Seeds the first weights and every draw (0 by default).
         device: auto, cpu, cuda or cuda:N.
         out: The run's folder, which must be new or empty (a new one under runs/ by default).
         no_tracking: Do not log to MLflow.
-        resume: Go on with the stopped run in this folder.
+        resume: Go on with the run in this folder.
     """
     import amctk
     from amctk.cli.printing import show, show_table
@@ -55,6 +57,7 @@ def run(
         loss,
         options=parse_assignments(assignments or []),
         config=config,
+        init=init,
         steps=steps,
         minutes=minutes,
         batch_size=batch_size,

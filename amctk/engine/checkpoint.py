@@ -1,23 +1,28 @@
-"""A run's folder, and the checkpoint in it."""
+"""A run's checkpoint: saving it, migrating it, and going on from it."""
 
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from itertools import count
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
+from pydantic_core import to_jsonable_python
 from torch import Tensor
 
 from amctk import storage
-from amctk.engine.game import Game
+from amctk.engine.game import Game, Player
+from amctk.engine.players import KINDS
 from amctk.engine.settings import Settings
 from amctk.errors import InputError
+from amctk.interfaces import Component
+from amctk.migration import Provenance, Saved
 from amctk.options import flatten, validate
+from amctk.registry import Registry
+
+logger = logging.getLogger("amctk")
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
+MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
 @dataclass
@@ -41,79 +46,115 @@ class Checkpoint:
 
     settings: Settings
     progress: Progress
-    tensors: dict[str, Tensor]
+    provenance: Provenance
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    """For "arch" and "prior": KIND/state/NAME, KIND/adam/MOMENT/NAME and KIND/adam/step. None at the start."""
 
-    @classmethod
-    def of(cls, game: Game, progress: Progress) -> Self:
+    def taken_of(self, game: Game) -> Self:
+        """With the tensors that `game` has now."""
         tensors: dict[str, Tensor] = {}
-        for role, player in (("arch", game.learner), ("prior", game.adversary)):
-            tensors |= {f"{role}/state/{name}": value for name, value in player.module.state_dict().items()}
-            for index, moments in player.adam.state_dict()["state"].items():
-                tensors |= {f"{role}/adam/{index}/{name}": value for name, value in moments.items()}
-        return cls(game.players.settings, progress, tensors)
+        for player in (game.learner, game.adversary):
+            kind = player.component.kind
+            tensors |= _within(f"{kind}/state/", player.component.state_dict())
+            for name, parameter in player.named_parameters.items():
+                if state := player.adam.state.get(parameter):
+                    tensors |= {f"{kind}/adam/{moment}/{name}": state[moment] for moment in MOMENTS}
+                    tensors[f"{kind}/adam/step"] = state["step"]
+        return replace(self, settings=game.players.settings, tensors=tensors)
 
     def restore(self, game: Game) -> None:
-        for role, player in (("arch", game.learner), ("prior", game.adversary)):
+        for player in (game.learner, game.adversary):
+            kind = player.component.kind
             try:
-                player.module.load_state_dict(self._under(f"{role}/state/"))
+                player.component.load_state_dict(self._under(f"{kind}/state/"))
             except RuntimeError as error:
-                raise InputError(f"The checkpoint does not fit this {role}: {error}") from None
-            moments: dict[int, dict[str, Tensor]] = {}
-            for key, value in self._under(f"{role}/adam/").items():
-                index, name = key.split("/")
-                moments.setdefault(int(index), {})[name] = value
-            player.adam.load_state_dict(player.adam.state_dict() | {"state": moments})
+                raise InputError(f"The checkpoint does not fit this {kind}: {error}") from None
+            self._restore_adam(player)
 
-    def refuse_changes(self, overrides: Mapping[str, Any]) -> None:
-        """A resumed run keeps its settings, so any that are given again must be the same."""
-        saved = flatten(self.settings.model_dump(mode="json"))
-        changed = [key for key, value in flatten(overrides).items() if saved.get(key) != value]
-        if changed:
-            raise InputError(f"A resumed run keeps its settings, so {', '.join(changed)} cannot be changed.")
+    def _restore_adam(self, player: Player) -> None:
+        kind, names = player.component.kind, list(player.named_parameters)
+        moments = {moment: self._moments(kind, moment, names) for moment in MOMENTS}
+        state = {
+            index: {"step": self.tensors[f"{kind}/adam/step"].clone()}
+            | {moment: values[name].contiguous() for moment, values in moments.items()}
+            for index, name in enumerate(names)
+            if name in moments["exp_avg"]
+        }
+        # Fused Adam would write past the end of a moment that is too short.
+        if any(saved["exp_avg"].shape != player.parameters[index].shape for index, saved in state.items()):
+            raise InputError(f"The optimizer's state in the checkpoint does not fit this {kind}.")
+        player.adam.load_state_dict(player.adam.state_dict() | {"state": state})
+
+    def migrated(self, registry: Registry, objects: Mapping[str, Component]) -> Self:
+        """As the installed components would have saved it."""
+        records, versions, tensors = {}, {}, dict(self.tensors)
+        for base in KINDS:
+            kind = base.kind
+            old = Saved(getattr(self.settings, kind), self.provenance.versions[kind], self._under(f"{kind}/state/"))
+            installed = registry.find(base, old.record["name"], objects)
+            new = old.migrated(installed)
+            records[kind], versions[kind] = new.record, new.version
+            if new.version != old.version:
+                tensors = {key: value for key, value in tensors.items() if not key.startswith(f"{kind}/")}
+                tensors |= _within(f"{kind}/state/", new.weights) | self._migrated_adam(old, installed)
+        settings, provenance = self.settings.model_copy(update=records), replace(self.provenance, versions=versions)
+        return replace(self, settings=settings, provenance=provenance, tensors=tensors)
+
+    def _migrated_adam(self, old: Saved, installed: type[Component]) -> dict[str, Tensor]:
+        kind = installed.kind
+        if f"{kind}/adam/step" not in self.tensors:
+            return {}
+        order = installed.first_parameter_order(list(old.weights))
+        first, second = (self._moments(kind, moment, order) for moment in MOMENTS)
+        if not first.keys() <= old.weights.keys():
+            logger.warning("The %s has no first_parameter_order, so Adam's averages start afresh.", kind)
+            return {}
+        squares = {name: value.abs() for name, value in old.carry(second, installed).items()}
+        return (
+            _within(f"{kind}/adam/exp_avg/", old.carry(first, installed))
+            | _within(f"{kind}/adam/exp_avg_sq/", squares)
+            | {f"{kind}/adam/step": self.tensors[f"{kind}/adam/step"]}
+        )
+
+    def _moments(self, kind: str, moment: str, order: list[str]) -> dict[str, Tensor]:
+        """By parameter. Those that format version 1 numbered take their names from `order`."""
+        names = {f"#{index}": name for index, name in enumerate(order)}
+        return {names.get(key, key): value for key, value in self._under(f"{kind}/adam/{moment}/").items()}
+
+    def continued(self, overrides: Mapping[str, Any]) -> Self:
+        """With a new total of `steps`, if there is one. Other settings that are given again must be the same."""
+        saved, steps = flatten(self.settings.model_dump(mode="json")), overrides.get("steps")
+        given = flatten(to_jsonable_python(overrides, fallback=repr))
+        if changed := [key for key, value in given.items() if key != "steps" and saved.get(key) != value]:
+            raise InputError(
+                f"A resumed run keeps its settings, so {', '.join(changed)} cannot be changed. "
+                "Give --steps to train for longer, or start a new run from its model with --init."
+            )
+        if steps is None or steps == self.progress.steps:
+            return self
+        settings = validate(Settings, self.settings.model_dump() | {"steps": steps, "minutes": None})
+        assert settings.steps is not None
+        if settings.steps <= self.progress.step:
+            raise InputError(f"--steps is the new total, so it must exceed the {self.progress.step:,} done.")
+        return replace(self, settings=settings, progress=replace(self.progress, steps=settings.steps))
 
     def save(self, folder: Path) -> None:
-        header: dict[str, Any] = {"config": self.settings.model_dump(), "progress": asdict(self.progress)}
+        header = {
+            "config": self.settings.model_dump(),
+            "progress": asdict(self.progress),
+            "provenance": asdict(self.provenance),
+        }
         storage.save(folder / CHECKPOINT_FILE, "checkpoint", header, self.tensors)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         header, tensors = storage.load(folder / CHECKPOINT_FILE, "checkpoint")
-        return cls(validate(Settings, header["config"]), Progress(**header["progress"]), tensors)
+        settings = validate(Settings, header["config"])
+        return cls(settings, Progress(**header["progress"]), Provenance(**header["provenance"]), tensors)
 
     def _under(self, prefix: str) -> dict[str, Tensor]:
         return {key.removeprefix(prefix): value for key, value in self.tensors.items() if key.startswith(prefix)}
 
 
-def new_folder(out: Path | None, label: str) -> Path:
-    """Create a run's folder: `out`, or an unused name under runs/."""
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
-        return out
-    stem = f"{label}-{time.strftime('%Y%m%d-%H%M%S')}"
-    for attempt in count(1):
-        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
-            folder.mkdir(parents=True)
-            break
-        except FileExistsError:
-            continue
-    return folder
-
-
-@contextmanager
-def claim(folder: Path, fresh: bool) -> Iterator[None]:
-    """Hold `folder` against other runs. A `fresh` run also needs it to be empty."""
-    if fresh and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise InputError(
-            f"{folder} is not empty, and a run never overwrites anything. "
-            f"Choose another --out or, if it is an unfinished run, use --resume {folder}."
-        )
-    lock = FileLock(folder / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another run is using {folder}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def _within(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {prefix + name: tensor for name, tensor in tensors.items()}

@@ -1,22 +1,32 @@
 """One step of the game: the architecture descends the risk, and the prior climbs it."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
-from amctk.devices import Mapper, chunk_slices
+from amctk.devices import Mapper, chunk_slices, split
+from amctk.engine.chunks import Footprints
 from amctk.engine.cluster import Cluster
 from amctk.engine.gradients import has_true_gradients, jitter
 from amctk.engine.players import Players
 from amctk.engine.schedule import batch_size_at, draw_size, step_size_factor
 from amctk.engine.settings import Optimizer
-from amctk.interfaces import Random, Size, Tasks
+from amctk.interfaces import EquivariantArchitecture, PriorNetwork, Random, Size, Tasks
+
+logger = logging.getLogger("amctk")
 
 STAGES = ("prior", "family", "arch", "loss", "gradient")
 """Where a non-finite number can first appear, in order."""
 COMPILE_PAYS_AFTER_STEPS, COMPILE_PAYS_AFTER_MINUTES = 20_000, 4
+TRIAL_CALLS = 3
+"""A CUDA graph is warmed up, recorded and then replayed."""
+TRIAL_TOLERANCE = 0.05
+"""Of the relative error. Compiled code rounds differently, which shows in bfloat16."""
+
+Scorer = Callable[[Tasks], tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -31,15 +41,21 @@ class Outcome:
 
 
 class Player:
-    """A module, and the Adam that moves it."""
+    """An architecture or a prior, and the Adam that moves it."""
 
-    def __init__(self, module: nn.Module, settings: Optimizer, device: torch.device, maximize: bool) -> None:
-        self.module, self.settings = module.to(device), settings
-        self.parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    def __init__(
+        self, component: EquivariantArchitecture | PriorNetwork, settings: Optimizer, device: torch.device
+    ) -> None:
+        self.component, self.settings = component, settings
+        self.named_parameters = {name: value for name, value in component.named_parameters() if value.requires_grad}
+        self.parameters = list(self.named_parameters.values())
+        # Fused Adam pairs raw memory, so a parameter, its gradient and its moments must be laid out alike.
+        for parameter in self.parameters:
+            parameter.data = parameter.data.contiguous()
         self.adam = torch.optim.Adam(
             [{"params": self.parameters}],
             betas=(settings.beta1, settings.beta2),
-            maximize=maximize,
+            maximize=isinstance(component, PriorNetwork),
             fused=device.type != "meta",
         )
 
@@ -71,16 +87,51 @@ class Game:
         self.map, self.worker_count = workers
         self.pathwise = has_true_gradients(players.family)
         settings, recipe = players.settings, players.procedure.architecture.recipe
-        self.learner = Player(players.procedure.train(), settings.optimizer, device, maximize=False)
-        self.adversary = Player(players.prior, settings.adversary, device, maximize=True)
+        players.procedure.train().to(device)
+        self.learner = Player(players.procedure.architecture, settings.optimizer, device)
+        self.adversary = Player(players.prior.to(device), settings.adversary, device)
         on_gpu = device.type == "cuda"
+        native = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         self.bfloat16 = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and on_gpu and recipe.bfloat16 and torch.cuda.is_bf16_supported()
+            settings.precision == "auto" and native and recipe.bfloat16
         )
-        self.score: Callable[[Tasks], tuple[Tensor, Tensor]] = self._score
-        if settings.compile or (settings.compile is None and on_gpu and recipe.compiles and self._compiling_pays()):
-            self.score = torch.compile(self._score, mode="reduce-overhead" if on_gpu else None)
-            self.map = map  # compiling is not thread-safe
+        self.footprints = Footprints(device) if on_gpu else None
+        self.score: Scorer = self._score
+
+    def warm_up(self) -> None:
+        """Give every process the leader's players, and compile if that pays and passes a trial. No one moves."""
+        for player in (self.learner, self.adversary):
+            self.cluster.follow_leader([*player.component.parameters(), *player.component.buffers()])
+        asked = self.players.settings.compile
+        if not (self._compiling_pays() if asked is None else asked):
+            return
+        threads, self.map = self.map, map  # compiling is not thread-safe
+        try:
+            expected = self._trial()
+            self.score = torch.compile(self._score, mode="reduce-overhead" if self.device.type == "cuda" else None)
+            for _ in range(TRIAL_CALLS):
+                for found, wanted in zip(self._trial(), expected, strict=True):
+                    if not (found - wanted).norm() <= TRIAL_TOLERANCE * wanted.norm():
+                        raise ArithmeticError("its results differ from those of the plain code")
+        except Exception as error:  # a missing compiler, an old card and a failed capture each have their own
+            logger.warning("The run goes on without torch.compile: %s", str(error).strip().partition("\n")[0])
+            self.score, self.map = self._score, threads
+
+    def _trial(self) -> list[Tensor]:
+        """Risks and gradients on one fixed batch, for each way in which steps will ask for them."""
+        family, prior, settings = self.players.family, self.players.prior, self.players.settings
+        assert settings.batch_size is not None
+        results = []
+        for climbs in {False, self.pathwise and bool(self.adversary.parameters)}:
+            random = Random(settings.seed, device=self.device)
+            with torch.set_grad_enabled(climbs):
+                latents = prior.sample(max(settings.batch_size, self.cluster.size), random).latents
+                tasks = family.simulate(latents, family.size._replace(test_points=settings.test_points), random)
+            risks, _, descent, pull = self._score_share(tasks, self.learner.parameters)
+            ascent = _gradients(pull, self.adversary.parameters)
+            for part in filter(None, ([risks], descent, ascent)):
+                results.append(torch.cat([tensor.flatten() for tensor in part]))
+        return results
 
     def step(self, step: int, steps: int | None) -> Outcome:
         """Play step number `step` of `steps`, which a timed run does not know at first."""
@@ -126,6 +177,8 @@ class Game:
         if adversary:
             with torch.no_grad():
                 prior.observe(draw, risks, random)
+            # CUDA adds in no fixed order, so what each process works out for itself would drift apart.
+            self.cluster.follow_leader([*prior.parameters(), *prior.buffers()])
 
         fine = [draw.latents.isfinite().all(), self._is_sound(tasks), bad_predictions == 0]
         faults = ~torch.stack([*fine, risks.isfinite().all(), norm.isfinite()])
@@ -140,9 +193,9 @@ class Game:
         number whose gradient through the simulator is the mean risk's.
         """
 
-        def score_chunk(chunk: slice) -> tuple[Tensor, Tensor, list[Tensor]]:
+        def score_chunk(chunk: slice, score: Scorer = self.score) -> tuple[Tensor, Tensor, list[Tensor]]:
             leaves = tasks.map(lambda whole: whole.detach()[chunk].requires_grad_(whole.requires_grad))
-            risks, bad = self.score(leaves)
+            risks, bad = score(leaves)
             inputs = [leaf for leaf in leaves.tensors() if leaf.requires_grad]
             gradients = _gradients(risks.sum() / len(tasks), [*weights, *inputs])
             if self.device.type == "cuda":  # a CUDA graph reuses the memory of its outputs
@@ -150,8 +203,12 @@ class Game:
             return risks.detach().clone(), bad.clone(), gradients
 
         start, stop = self.cluster.share(len(tasks))
-        cells = self.players.procedure.architecture.recipe.chunk_cells
-        chunks = chunk_slices(tasks, start, stop, cells, self.device, self.worker_count)
+        if self.footprints:
+            most = self.footprints.tasks_that_fit(tasks.x.shape[1:], lambda: score_chunk(slice(1), self._score))
+            chunks = split(start, stop, most)
+        else:
+            cells = self.players.procedure.architecture.recipe.chunk_cells
+            chunks = chunk_slices(tasks, start, stop, cells, self.device, self.worker_count)
         risks, pull = tasks.y.new_zeros(len(tasks)), tasks.y.new_zeros(())
         bad_predictions, descent = torch.zeros_like(pull), list[Tensor]()
         task_gradients = []
@@ -181,7 +238,8 @@ class Game:
         settings, options = self.players.settings, self.players.family.options
         long = (settings.steps or 0) >= COMPILE_PAYS_AFTER_STEPS
         long |= (settings.minutes or 0) >= COMPILE_PAYS_AFTER_MINUTES
-        return long and not (options.n_range or options.p_range)
+        suited = self.device.type == "cuda" and self.players.procedure.architecture.recipe.compiles
+        return suited and long and not (options.n_range or options.p_range)
 
 
 def _gradients(total: Tensor, inputs: list[Tensor] | list[nn.Parameter]) -> list[Tensor]:

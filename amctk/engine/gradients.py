@@ -9,6 +9,8 @@ from amctk.interfaces import Draw, ModelFamily, Random
 
 JITTER = 0.2
 """The standard deviation of the noise that gives the likelihood-ratio gradient."""
+PROBE_TASKS = 32
+"""How many tasks the check of a simulator's gradients draws."""
 
 
 def has_true_gradients(family: ModelFamily) -> bool:
@@ -18,7 +20,7 @@ def has_true_gradients(family: ModelFamily) -> bool:
     detached or rounded values, and for a simulator that passes on only part of the gradient.
     """
     random, width = Random(0), 0.01
-    latents = family.broad_latents(32, random).requires_grad_()
+    latents = family.broad_latents(PROBE_TASKS, random).requires_grad_()
     direction = random.normal(*latents.shape)
     size = family.size._replace(test_points=20)
     try:

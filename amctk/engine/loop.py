@@ -10,7 +10,8 @@ from pathlib import Path
 
 import torch
 
-from amctk.engine.checkpoint import Checkpoint, Progress
+from amctk.engine.checkpoint import Checkpoint
+from amctk.engine.folder import resume_command, writing_to
 from amctk.engine.game import STAGES, Game, Outcome
 from amctk.engine.schedule import HOLD_SHARE
 from amctk.engine.tracking import Tracker
@@ -28,26 +29,32 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
-def train(game: Game, progress: Progress, folder: Path, tracker: Tracker, advance: Advance) -> None:
-    """Play until `progress` is complete, saving checkpoints on the way."""
-    settings, cluster = game.players.settings, game.cluster
+def train(game: Game, start: Checkpoint, folder: Path, tracker: Tracker, advance: Advance) -> None:
+    """Play until the progress of `start` is complete, saving checkpoints on the way."""
+    settings, cluster, progress = game.players.settings, game.cluster, start.progress
     budget = 60 * (settings.minutes or 0)
     # Reading a result stalls a GPU, so it looks up only at log points.
     look_every = LOG_EVERY if game.device.type == "cuda" else 1
-    started, saved_at = time.monotonic() - progress.seconds, progress.seconds
-    logged_at, recent = progress.seconds, list[Outcome]()
+    started: float | None = None
+    saved_at, logged_at, recent = progress.seconds, progress.seconds, list[Outcome]()
 
     def save() -> None:
         if cluster.leads:
             progress.tracking = tracker.link or progress.tracking
-            Checkpoint.of(game, progress).save(folder)
+            with writing_to(folder):
+                start.taken_of(game).save(folder)
 
+    save()
+    game.warm_up()
     with _deferred_signals() as signals:
-        save()
         while progress.step != progress.steps:
             recent.append(game.step(progress.step, progress.steps))
             progress.step += 1
             progress.tasks += recent[-1].tasks
+            if started is None:
+                # The first step loads libraries and kernels, so the clock starts when it has ended.
+                recent[-1].risk.item()
+                started = time.monotonic() - progress.seconds
             last = progress.step == progress.steps
             if progress.step % look_every and not last:
                 continue
@@ -73,7 +80,7 @@ def train(game: Game, progress: Progress, folder: Path, tracker: Tracker, advanc
                 save()
                 saved_at = progress.seconds
             if stop and not last:
-                message = f"Stopped after step {progress.step}. To go on: amctk run --resume {folder}"
+                message = f"Stopped after step {progress.step}. To go on: {resume_command(folder)}"
                 raise Interrupted(message, stop[0])
 
 

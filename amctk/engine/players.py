@@ -21,6 +21,8 @@ from amctk.interfaces import (
 from amctk.procedure import Procedure
 from amctk.registry import Kind, Registry, build, record
 
+KINDS: tuple[type[Component], ...] = (ModelFamily, EquivariantArchitecture, PriorNetwork, Loss)
+
 
 @dataclass(frozen=True)
 class Players:
@@ -39,7 +41,7 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
     def chosen(base: type[Kind]) -> tuple[type[Kind] | Kind, dict[str, Any]]:
         options = dict(getattr(settings, base.kind))
         name, supplied = options.pop("name"), given.get(base.kind)
-        return (supplied if isinstance(supplied, base) else registry.find(base, name)), options
+        return (supplied if isinstance(supplied, base) else registry.source(base, name)), options
 
     family, loss = build(*chosen(ModelFamily)), build(*chosen(Loss))
     # Layers draw their first weights from the global generator, so borrow it and put it back.
@@ -62,3 +64,12 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
         resolved[key] = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or rate})
     procedure = Procedure(architecture, family.signal)
     return Players(family, prior.float(), procedure, loss, settings.model_copy(update=resolved))
+
+
+def is_as_made(architecture: EquivariantArchitecture) -> bool:
+    """Whether its weights are still the random ones that its constructor drew."""
+    with torch.random.fork_rng(devices=[]):
+        torch.set_rng_state(torch.frombuffer(bytearray(vars(architecture)["_generator_state"]), dtype=torch.uint8))
+        drawn = architecture.with_options().state_dict()
+    now = architecture.state_dict()
+    return now.keys() == drawn.keys() and all(torch.equal(now[key].to(drawn[key]), drawn[key]) for key in now)

@@ -43,6 +43,8 @@ class Settings(Component.Options):
     """The prior's `name` and options."""
     loss: dict[str, Any]
     """The loss's `name` and options."""
+    init: str | None = None
+    """A model whose architecture and weights the run starts from."""
     steps: PositiveInt | None = None
     """How many steps to train for."""
     minutes: PositiveFloat | None = None
@@ -62,13 +64,18 @@ class Settings(Component.Options):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the network's matrix products. "auto" is float32 on a CPU, and bfloat16 or TF32 on a GPU."""
     compile: bool | None = None
-    """Use torch.compile. By default only on a GPU, for long runs at one size."""
+    """Use torch.compile. By default only on a GPU, for long runs at one size. It must pass a trial."""
     checkpoint_seconds: float = Field(default=15.0, ge=0)
     """The time between checkpoints."""
 
 
-def gather_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settings:
-    """The config file's settings with dotted `overrides`, such as {"family.n": 50}, on top."""
+def gather_settings(
+    config: Path | None, overrides: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
+) -> Settings:
+    """The config file's settings with dotted `overrides`, such as {"family.n": 50}, on top.
+
+    Beneath both lie the architecture, family and loss of the `inherited` config, unless others are named.
+    """
     values = _read_config(config) if config else {}
     if "steps" in overrides or "minutes" in overrides:
         values = {key: value for key, value in values.items() if key not in ("steps", "minutes")}
@@ -78,6 +85,12 @@ def gather_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settin
             _table(values, section)[option] = value
         else:
             values[key] = value
+    if inherited:
+        # A loss was chosen for its family, so it is kept only if the family is.
+        for kind in ("arch", "family", "loss"):
+            if _table(values, kind).get("name", inherited[kind]["name"]) != inherited[kind]["name"]:
+                break
+            values[kind] = inherited[kind] | values[kind]
     for kind, name in DEFAULT_COMPONENTS.items():
         _table(values, kind).setdefault("name", name)
     if "steps" in values and "minutes" in values:
@@ -85,6 +98,20 @@ def gather_settings(config: Path | None, overrides: Mapping[str, Any]) -> Settin
     if "steps" not in values:
         values.setdefault("minutes", DEFAULT_MINUTES)
     return validate(Settings, values)
+
+
+def merge_overrides(*sources: Mapping[str, Any]) -> dict[str, Any]:
+    """Several sources' settings under dotted keys. They may not contradict each other, or one would be ignored."""
+    merged: dict[str, Any] = {}
+    for source in sources:
+        for section, given in source.items():
+            table = {"name": given} if section in DEFAULT_COMPONENTS and isinstance(given, str) else given
+            spread = isinstance(table, Mapping) and "." not in section
+            dotted = {f"{section}.{key}": value for key, value in table.items()} if spread else {section: given}
+            for key, value in dotted.items():
+                if merged.setdefault(key, value) != value:
+                    raise InputError(f"{key} is given twice, as {merged[key]!r} and as {value!r}.")
+    return merged
 
 
 def _table(values: dict[str, Any], section: str) -> dict[str, Any]:

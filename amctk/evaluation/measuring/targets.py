@@ -15,7 +15,7 @@ from amctk.evaluation.measuring.fitting import fresh
 from amctk.evaluation.measuring.risk import EstimatorPredictor, ModelPredictor, Predictor
 from amctk.interfaces import ModelFamily
 from amctk.model import Model
-from amctk.registry import Registry, build
+from amctk.registry import Registry, build, recall
 
 
 def is_model(target: Any) -> bool:
@@ -67,17 +67,16 @@ def choose_family(
         return build(family, changes)
     if not isinstance(family, str | None):
         raise InputError(f"family must be a name or a family object, such as MyFamily(), not {family!r}.")
-    recorded = [
-        dict(model.config["family"]) for model in models if family in (None, model.config["family"]["name"])
-    ]
+    recorded = [model for model in models if family in (None, model.config["family"]["name"])]
     if family is None and not recorded:
         raise InputError(f"Name a family with --family. Valid choices: {', '.join(registry.names('family'))}.")
-    stated = (recorded[0] if recorded else {"name": family}) | changes
+    stated = (recorded[0].config["family"] if recorded else {"name": family}) | changes
     name = str(stated.pop("name"))
-    if family is None and name not in registry.names("family"):
+    objects = recall(recorded[0].provenance.ticket) if recorded else {}
+    if family is None and "family" not in objects and name not in registry.names("family"):
         raise InputError(f"The model's family {name!r} is not installed. Install it, or pass it as `family`.")
     # The ranges are for training only, and could conflict with the options that are asked for now.
-    return build(registry.find(ModelFamily, name), stated | {"n_range": None, "p_range": None})
+    return build(registry.source(ModelFamily, name, objects), stated | {"n_range": None, "p_range": None})
 
 
 def family_baselines(family: ModelFamily) -> Mapping[str, Any]:

@@ -1,0 +1,79 @@
+"""What a call of `amctk.run` asks for: a new run, one that starts from a model, or the rest of an old one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from amctk.engine.checkpoint import Checkpoint, Progress
+from amctk.engine.players import Players, assemble, is_as_made
+from amctk.engine.rehearsal import building, rehearse
+from amctk.engine.settings import gather_settings
+from amctk.errors import InputError
+from amctk.interfaces import Component, EquivariantArchitecture
+from amctk.migration import Provenance
+from amctk.model import Model
+from amctk.registry import Registry, recall, record, remember
+
+
+def plan_new_run(
+    config: Path | None,
+    overrides: Mapping[str, Any],
+    given: Mapping[str, Component],
+    registry: Registry,
+    device: torch.device,
+) -> tuple[Players, Checkpoint]:
+    """The players, and the point that they start from."""
+    settings, objects, ancestors = gather_settings(config, overrides), dict(given), []
+    arch = given.get("arch")
+    if settings.init is not None:
+        if arch is not None:
+            raise InputError("Both init and the arch object give the first weights. Pass only one.")
+        parent = Model.load(settings.init, registry)
+        settings = gather_settings(config, overrides, inherited=parent.config)
+        if settings.arch["name"] != parent.config["arch"]["name"]:
+            raise InputError(f"--init keeps the model's arch, which is {parent.config['arch']['name']!r}.")
+        recalled = recall(parent.provenance.ticket).items()
+        kept = {kind: part for kind, part in recalled if part.name == getattr(settings, kind)["name"]}
+        objects = kept | objects | {"arch": parent.procedure.architecture}
+        ancestors = [{"model": settings.init, "config": parent.config}, *parent.provenance.ancestors]
+    elif isinstance(arch, EquivariantArchitecture) and not is_as_made(arch):
+        # Its weights were chosen for the options that it has, so none of them may follow the family.
+        settings = settings.model_copy(update={"arch": record(arch) | settings.arch})
+
+    with building(settings):
+        players = assemble(settings, registry, objects)
+    rehearse(players, device)
+    if isinstance(start := objects.get("arch"), EquivariantArchitecture):
+        _take_weights(players.procedure.architecture, start)
+    parts = (players.family, players.procedure.architecture, players.prior, players.loss)
+    versions = {part.kind: part.saved_version for part in parts}
+    provenance = Provenance(versions, ancestors, remember(objects, registry))
+    return players, Checkpoint(players.settings, Progress(settings.steps), provenance)
+
+
+def plan_resumed_run(
+    folder: Path, overrides: Mapping[str, Any], given: Mapping[str, Component], registry: Registry
+) -> tuple[Players, Checkpoint]:
+    """The players, and the checkpoint that they go on from."""
+    checkpoint = Checkpoint.load(folder)
+    ticket = checkpoint.provenance.ticket
+    objects = {**recall(ticket), **given}
+    checkpoint = checkpoint.migrated(registry, objects).continued(overrides)
+    players = assemble(checkpoint.settings, registry, objects)
+    provenance = replace(checkpoint.provenance, ticket=remember(objects, registry, ticket))
+    return players, replace(checkpoint, provenance=provenance)
+
+
+def _take_weights(architecture: EquivariantArchitecture, source: EquivariantArchitecture) -> None:
+    def shapes(module: nn.Module) -> dict[str, torch.Size]:
+        return {name: tensor.shape for name, tensor in module.state_dict().items()}
+
+    if shapes(architecture) == shapes(source):
+        architecture.load_state_dict(source.state_dict())
+    elif not is_as_made(source):
+        changed = [f"arch.{key}" for key, value in record(architecture).items() if record(source)[key] != value]
+        raise InputError(f"The first weights do not fit after the change of {', '.join(changed) or 'layers'}.")
