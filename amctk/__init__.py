@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from amctk.errors import TrainingError as TrainingError
     from amctk.evaluation.auditing import audit as audit
     from amctk.evaluation.evaluating import evaluate as evaluate
+    from amctk.interfaces import LEVELS as LEVELS
     from amctk.interfaces import Description as Description
     from amctk.interfaces import Draw as Draw
     from amctk.interfaces import EquivariantArchitecture as EquivariantArchitecture
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
     from amctk.interfaces import ModelFamily as ModelFamily
     from amctk.interfaces import NumpyFamily as NumpyFamily
     from amctk.interfaces import PriorNetwork as PriorNetwork
+    from amctk.interfaces import Problem as Problem
     from amctk.interfaces import Random as Random
     from amctk.interfaces import Recipe as Recipe
     from amctk.interfaces import Scenario as Scenario
+    from amctk.interfaces import Scope as Scope
     from amctk.interfaces import Signal as Signal
     from amctk.interfaces import Size as Size
     from amctk.interfaces import Symmetry as Symmetry
@@ -33,8 +36,8 @@ _NAMES = {
     "errors": "InputError TrainingError",
     "evaluation.auditing": "audit",
     "evaluation.evaluating": "evaluate",
-    "interfaces": "Description Draw EquivariantArchitecture Estimate LatentSpace Loss ModelFamily "
-    "NumpyFamily PriorNetwork Random Recipe Scenario Signal Size Symmetry Tasks",
+    "interfaces": "LEVELS Description Draw EquivariantArchitecture Estimate LatentSpace Loss ModelFamily "
+    "NumpyFamily PriorNetwork Problem Random Recipe Scenario Scope Signal Size Symmetry Tasks",
     "registry": "hookimpl",
     "regressor.estimator": "AMCRegressor",
     "training": "run",

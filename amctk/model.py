@@ -10,7 +10,7 @@ import torch
 
 from amctk import storage
 from amctk.errors import InputError, unknown
-from amctk.interfaces import EquivariantArchitecture, Loss, ModelFamily, PriorNetwork, Signal
+from amctk.interfaces import EquivariantArchitecture, Loss, ModelFamily, PriorNetwork, Problem
 from amctk.migration import Provenance, Saved
 from amctk.procedure import Procedure
 from amctk.registry import Registry, build, recall
@@ -34,7 +34,7 @@ class Model:
         versions = self.provenance.versions | {"arch": architecture.saved_version}
         header = {
             "config": self.config,
-            "signal": asdict(self.procedure.signal),
+            "problem": self.procedure.problem.record(),
             "curve": self.curve,
             "provenance": asdict(replace(self.provenance, versions=versions)),
         }
@@ -68,7 +68,7 @@ class Model:
             architecture.load_state_dict(saved["arch"].weights)
         except RuntimeError as error:
             raise InputError(f"The weights in {path} do not fit the installed {name!r}: {error}") from None
-        procedure = Procedure(architecture, Signal(**header["signal"])).eval().requires_grad_(False)
+        procedure = Procedure(architecture, Problem.from_record(header["problem"])).eval().requires_grad_(False)
         return cls(procedure, config, [(step, value) for step, value in header["curve"]], provenance)
 
 

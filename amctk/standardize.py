@@ -17,6 +17,7 @@ class Scale:
     mean: Tensor
     sd: Tensor
     inverse_sd: Tensor
+    reach: float = REACH
 
     @classmethod
     def of(cls, values: Tensor, missing: bool = False) -> Self:
@@ -25,6 +26,8 @@ class Scale:
         if missing:
             high = fixed.nan_to_num(-torch.inf).amax(1, keepdim=True).nan_to_num(neginf=0.0)
             low = fixed.nan_to_num(torch.inf).amin(1, keepdim=True).nan_to_num(posinf=0.0)
+            # A NaN that is masked only afterwards would still reach the gradient.
+            values = torch.where(fixed.isnan(), low, values)
         else:
             high, low = fixed.amax(1, keepdim=True), fixed.amin(1, keepdim=True)
         varies = high > low
@@ -34,7 +37,7 @@ class Scale:
         if missing:
             present = ~fixed.isnan()
             count = present.sum(1, keepdim=True).clamp_min(1)
-            centre = unit.nan_to_num(0.0).sum(1, keepdim=True) / count
+            centre = unit.sum(1, keepdim=True) / count
             variance = torch.where(present, unit - centre, 0.0).square().sum(1, keepdim=True) / count
         else:
             centre = unit.mean(1, keepdim=True)
@@ -42,11 +45,18 @@ class Scale:
         sd = span * torch.where(varies, variance, 1.0).sqrt()
         return cls(low + span * centre, sd * varies, varies / sd)
 
-    def apply(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) * self.inverse_sd).clamp(-REACH, REACH)
+    def only(self, shift: bool, rescale: bool) -> "Scale":
+        """The part of this change that leaves a known origin, or a known unit, as it is."""
+        if shift and rescale:
+            return self
+        sd = torch.hypot(self.sd, self.mean + 1e-150) if rescale else torch.ones_like(self.sd)
+        return Scale(self.mean * shift, sd, 1 / sd, REACH if rescale else torch.inf)
 
-    def undo(self, values: Tensor) -> Tensor:
-        return self.mean + self.sd * values
+    def apply(self, values: Tensor) -> Tensor:
+        if values.requires_grad:  # the scale's gradient would multiply each NaN by zero
+            known = (values.nan_to_num(0.0) - self.mean) * self.inverse_sd
+            return known.clamp(-self.reach, self.reach).masked_fill(values.isnan(), torch.nan)
+        return ((values - self.mean) * self.inverse_sd).clamp(-self.reach, self.reach)
 
 
 def precision_matrix(x: Tensor) -> Tensor:

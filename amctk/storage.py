@@ -27,6 +27,8 @@ def _from_version_1(header: dict[str, Any], tensors: dict[str, Tensor]) -> Conte
 
     provenance = {"versions": dict.fromkeys(("family", "arch", "prior", "loss"), 1)}
     added = {"config": header["config"] | {"init": None}, "provenance": provenance}
+    if "signal" in header:  # which states the usual problem
+        added["problem"] = header.pop("signal")
     return header | added, {renamed(key): tensor for key, tensor in tensors.items()}
 
 

@@ -1,5 +1,6 @@
 """Everything that is registered passes the kit that strangers' plugins are held to."""
 
+from amctk import Problem
 from amctk.registry import Registry
 from amctk.testing import conformance_tests
 from amctk_flam import Flam
@@ -9,7 +10,11 @@ from amctk_ridgenet import RidgeNet
 from amctk_sparse_linear import SparseLinear
 
 test_defaults = conformance_tests(
-    *(entry.value() for entry in Registry.discover().entries if entry.kind != "model")
+    *(
+        entry.value()
+        for entry in Registry.discover().entries
+        if entry.kind != "model" and (entry.kind != "loss" or entry.value().serves(Problem()))
+    )
 )
 
 test_other_options = conformance_tests(

@@ -36,7 +36,15 @@ def weights(module):
     return torch.cat([torch.zeros(1), *(weight.detach().flatten() for weight in module.parameters())])
 
 
-@pytest.mark.parametrize("names", list(itertools.product(*map(REGISTRY.names, KINDS))), ids="-".join)
+REGRESSION = (
+    ["flam", "sparse-linear"],
+    ["fourmodule", "ridgenet"],
+    REGISTRY.names("prior"),
+    ["mse", "mae", "excess"],
+)
+
+
+@pytest.mark.parametrize("names", list(itertools.product(*REGRESSION)), ids="-".join)
 def test_every_combination_trains(names):
     game = game_for({f"{kind}.name": name for kind, name in zip(KINDS, names, strict=True)})
     before = weights(game.learner.component), weights(game.adversary.component)

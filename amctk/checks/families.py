@@ -1,14 +1,10 @@
 """What a family must do."""
 
-from dataclasses import fields
-
 import torch
 from torch import Tensor
 
 from amctk.checks.case import Case, require, require_repeatable, require_shape
 from amctk.interfaces import ModelFamily, Random, Size, Tasks
-
-NAMES = [field.name for field in fields(Tasks)]
 
 
 def _broad(family: ModelFamily, case: Case) -> Tasks:
@@ -20,33 +16,47 @@ def has_the_stated_shapes(family: ModelFamily, case: Case) -> None:
     require_shape(latents, (case.tasks, *family.latent_shape), "The result of broad_latents")
     tasks, (n, p, points) = _broad(family, case), case.size
     require(isinstance(tasks, Tasks), f"simulate should return Tasks, not {type(tasks).__name__}.")
-    for name, part, shape in zip(NAMES, tasks.tensors(), [(n, p), (n,), (points, p), (points,), ()], strict=True):
-        require_shape(part, (case.tasks, *shape), f"Tasks.{name}")
+    problem = family.problem
+    shapes = {"x": (n, p), "y": (n,), "new_x": (points, p), "mean": (points,), "noise_sd": ()}
+    if problem.target == "numbers":
+        shapes |= {"new_x": (0, p), "mean": (problem.numbers,)}
+    elif problem.outcome == "classes":
+        shapes["mean"] = (points, max(2, tasks.mean.shape[-1]))
+    if problem.distribution and problem.target == "mean":
+        shapes["new_y"] = (points,)
+    shapes |= {name: (p,) if name == "categorical" else (n,) for name in problem.inputs}
+    for name, shape in shapes.items():
+        require_shape(getattr(tasks, name), (case.tasks, *shape), f"Tasks.{name}")
+    for name in tasks.inputs().keys() - {"classes", *problem.inputs}:
+        require(False, f"Tasks.{name} is given, so the problem should declare it: Problem(inputs=({name!r},)).")
 
 
 def follows_its_seed(family: ModelFamily, case: Case) -> None:
-    for name, *pair in zip(NAMES, _broad(family, case).tensors(), _broad(family, case).tensors(), strict=True):
-        require_repeatable(pair[0], pair[1], name)
+    again = _broad(family, case).fields()
+    for name, part in _broad(family, case).fields().items():
+        require_repeatable(part, again[name], name)
     latents = family.broad_latents(case.tasks, case.random(dtype=torch.float32))
-    first, second = (family.simulate(latents, Size(50, case.p, 2), Random(seed)).y for seed in (1, 2))
-    require(not torch.equal(first, second), "Different seeds gave the same y. Draw from the generator passed in.")
+    drawn, size = "y" if family.problem.outcome else "x", family.size._replace(test_points=2)
+    first, *others = (getattr(family.simulate(latents, size, Random(seed)), drawn) for seed in range(8))
+    varies = any(not torch.equal(first, other) for other in others)
+    require(varies, f"Different seeds gave the same {drawn}. Draw from the generator passed in.")
 
 
 def follows_the_device_and_dtype(family: ModelFamily, case: Case) -> None:
     for device in ["cpu", *["cuda"] * torch.cuda.is_available()]:
         for dtype in (torch.float32, torch.float64):
             tasks = family.broad_tasks(case.tasks, case.size, Random(case.seed, device=device, dtype=dtype))
-            for name, part in zip(NAMES, tasks.tensors(), strict=True):
-                found = (part.dtype, part.device.type)
-                require(found == (dtype, device), f"Tasks.{name} should be {dtype} on {device}, not {found}.")
+            for name, part in tasks.fields().items():
+                found, kind = (part.dtype, part.device.type), torch.bool if name == "categorical" else dtype
+                require(found == (kind, device), f"Tasks.{name} should be {kind} on {device}, not {found}.")
 
 
 def is_finite_for_extreme_latents(family: ModelFamily, case: Case) -> None:
     random = case.random(dtype=torch.float32)
     for scale in (0.0, 1.0, 30.0, 1e4):
         tasks = family.simulate(scale * random.normal(case.tasks, *family.latent_shape), case.size, random)
-        for name, part in zip(NAMES, tasks.tensors(), strict=True):
-            fine = ~part.isinf() if family.signal.missing and name.endswith("x") else part.isfinite()
+        for name, part in tasks.fields().items():
+            fine = ~part.isinf() if family.problem.missing and name.endswith("x") else part.isfinite()
             advice = "Every latent must give a member of the family: bound it, with tanh for example."
             require(fine.all(), f"Tasks.{name} is not finite for latents of size {scale:g}. {advice}")
         require((tasks.noise_sd > 0).all(), f"The noise sd is not positive for latents of size {scale:g}.")

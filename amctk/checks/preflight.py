@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import torch
 
-from amctk.checks import architectures, families, losses
+from amctk.checks import families
 from amctk.checks.case import BrokenProperty, Case, require_shape
 from amctk.errors import InputError
-from amctk.interfaces import Component, Loss, ModelFamily, PriorNetwork, Random
+from amctk.interfaces import LEVELS, Component, Loss, ModelFamily, PriorNetwork, Random
 from amctk.procedure import Procedure
 
 
@@ -21,10 +21,13 @@ def check_before_training(family: ModelFamily, prior: PriorNetwork, procedure: P
         families.follows_its_seed(family, case)
     with _blaming(prior):
         require_shape(prior.sample(2, Random(0)).latents, (2, *family.latent_shape), "Draw.latents")
+    tasks = family.broad_tasks(case.tasks, case.size, Random(0))
     with _blaming(procedure.architecture):
-        architectures.predicts_at_each_new_point(procedure, case)
+        predictions = procedure.solve(tasks)
+        summaries = [1 + len(LEVELS)] * family.problem.distribution
+        require_shape(predictions, (*tasks.mean.shape, *summaries), "The result of decode")
     with _blaming(loss):
-        losses.gives_one_number_for_each_task(loss, case)
+        require_shape(loss(predictions, tasks), (case.tasks,), "The loss")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from amctk.engine.players import Players
 from amctk.engine.schedule import batch_size_at, draw_size, step_size_factor
 from amctk.engine.settings import Optimizer
 from amctk.interfaces import EquivariantArchitecture, PriorNetwork, Random, Size, Tasks
+from amctk.procedure.outcomes import flip_some
 
 logger = logging.getLogger("amctk")
 
@@ -161,8 +162,7 @@ class Game:
             played = jitter(draw, random) if climbs and not self.pathwise else draw
             tasks = family.simulate(played.latents, size, random)
             if self.players.procedure.needs_mirror:
-                signs = random.signs(count, 1)
-                tasks = replace(tasks, y=tasks.y * signs, mean=tasks.mean * signs)
+                tasks = flip_some(tasks, family.problem, random.signs(count, 1))
 
         weights = self.learner.parameters if learner else []
         risks, bad_predictions, descent, pull = self._score_share(tasks, weights)
@@ -196,7 +196,7 @@ class Game:
         def score_chunk(chunk: slice, score: Scorer = self.score) -> tuple[Tensor, Tensor, list[Tensor]]:
             leaves = tasks.map(lambda whole: whole.detach()[chunk].requires_grad_(whole.requires_grad))
             risks, bad = score(leaves)
-            inputs = [leaf for leaf in leaves.tensors() if leaf.requires_grad]
+            inputs = [leaf for leaf in leaves.fields().values() if leaf.requires_grad]
             gradients = _gradients(risks.sum() / len(tasks), [*weights, *inputs])
             if self.device.type == "cuda":  # a CUDA graph reuses the memory of its outputs
                 gradients = [gradient.clone() for gradient in gradients]
@@ -218,19 +218,19 @@ class Game:
             own = gradients[: len(weights)]
             descent = list(torch._foreach_add(descent, own)) if descent else own
             task_gradients.append(gradients[len(weights) :])
-        simulated = [whole for whole in tasks.tensors() if whole.requires_grad]
+        simulated = [whole for whole in tasks.fields().values() if whole.requires_grad]
         for whole, pieces in zip(simulated, zip(*task_gradients, strict=True), strict=True):
             pull = pull + (whole[start:stop] * torch.cat(pieces)).sum()
         return risks, bad_predictions, descent, pull
 
     def _score(self, tasks: Tasks) -> tuple[Tensor, Tensor]:
         with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self.bfloat16):
-            predictions = self.players.procedure(tasks.x, tasks.y, tasks.new_x)
+            predictions = self.players.procedure.solve(tasks)
         return self.players.loss(predictions, tasks), (~predictions.isfinite()).sum()
 
     def _is_sound(self, tasks: Tasks) -> Tensor:
         tasks = tasks.map(Tensor.detach)
-        total = Tensor.nansum if self.players.family.signal.missing else Tensor.sum
+        total = Tensor.nansum if self.players.family.problem.missing else Tensor.sum
         sums = total(tasks.x) + total(tasks.new_x) + tasks.y.sum() + tasks.mean.sum()
         return (sums + tasks.noise_sd.log().sum()).isfinite()
 

@@ -30,9 +30,10 @@ def has_true_gradients(family: ModelFamily) -> bool:
     ahead, behind = (
         family.simulate(latents.detach() + step * direction, size, Random(1)) for step in (width, -width)
     )
-    for value, after, before in zip(here.tensors(), ahead.tensors(), behind.tensors(), strict=True):
+    for name, value in here.fields().items():
+        value, after, before = value.float(), getattr(ahead, name).float(), getattr(behind, name).float()
         weights = random.normal(*value.shape)
-        measured = ((after - before).nan_to_num() * weights).reshape(len(value), -1).sum(1) / (2 * width)
+        measured = ((after - before).nan_to_num() * weights)[..., None].flatten(1).sum(1) / (2 * width)
         claimed = torch.zeros_like(measured)
         if value.requires_grad:
             total = (value.nan_to_num() * weights).sum()
@@ -40,7 +41,7 @@ def has_true_gradients(family: ModelFamily) -> bool:
             claimed = (gradient * direction).sum((1, 2))
         if not (measured - claimed).norm() <= 0.1 * measured.norm():
             return False
-    return any(value.requires_grad for value in here.tensors())
+    return any(value.requires_grad for value in here.fields().values())
 
 
 def jitter(draw: Draw, random: Random) -> Draw:

@@ -1,11 +1,12 @@
 """Turning settings into the four components of a game."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from amctk.engine.matching import default_architecture, require_match
 from amctk.engine.settings import Settings
 from amctk.errors import InputError
 from amctk.interfaces import (
@@ -38,21 +39,26 @@ class Players:
 def assemble(settings: Settings, registry: Registry, given: Mapping[str, Component]) -> Players:
     """Build what `settings` name. Objects in `given`, by kind, stand in for registered classes."""
 
-    def chosen(base: type[Kind]) -> tuple[type[Kind] | Kind, dict[str, Any]]:
+    def chosen(base: type[Kind], default: Callable[[], str] = str) -> tuple[type[Kind] | Kind, dict[str, Any]]:
         options = dict(getattr(settings, base.kind))
-        name, supplied = options.pop("name"), given.get(base.kind)
+        name, supplied = options.pop("name", None) or default(), given.get(base.kind)
         return (supplied if isinstance(supplied, base) else registry.source(base, name)), options
 
-    family, loss = build(*chosen(ModelFamily)), build(*chosen(Loss))
+    family = build(*chosen(ModelFamily))
+    problem = family.problem
+    loss = build(*chosen(Loss, lambda: problem.default_loss))
     # Layers draw their first weights from the global generator, so borrow it and put it back.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        source, options = chosen(EquivariantArchitecture)
+        source, options = chosen(
+            EquivariantArchitecture, lambda: default_architecture(problem, family.size, registry)
+        )
         # Always from the class, as when the saved model is loaded.
         found = source if isinstance(source, type) else type(source)
-        architecture = build(found, found.defaults(family.signal, family.size) | options).float()
+        architecture = build(found, found.defaults(problem, family.size) | options).float()
         prior = build(*chosen(PriorNetwork))
         prior.setup(LatentSpace(family.latent_shape, family.broad_latents), Random(settings.seed))
+    require_match(problem, family.size, architecture, loss, registry)
     for symmetry, option in ((Symmetry.ROWS, "n_range"), (Symmetry.FEATURES, "p_range")):
         if getattr(family.options, option) and symmetry not in architecture.symmetries:
             raise InputError(f"This architecture works at one size only, so family.{option} cannot be set.")
@@ -62,7 +68,7 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
     for key, rate in (("optimizer", architecture.recipe.learning_rate), ("adversary", prior.learning_rate)):
         optimizer = getattr(settings, key)
         resolved[key] = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or rate})
-    procedure = Procedure(architecture, family.signal)
+    procedure = Procedure(architecture, problem)
     return Players(family, prior.float(), procedure, loss, settings.model_copy(update=resolved))
 
 

@@ -77,7 +77,7 @@ def _rehearse_step(players: Players, size: Size, batch: int, device: torch.devic
     at_once = min(batch, chunk * torch.get_num_threads()) if device.type == "cpu" else 1
     room = (memory.capacity(device) - simulated) / at_once
     try:
-        memory.peak_bytes(lambda: players.procedure(task.x, task.y, task.new_x), room)
+        memory.peak_bytes(lambda: players.procedure.solve(task), room)
     except MemoryError:
         raise MemoryError(f"more than the {memory.capacity(device) / 1e9:.3g} GB that are free") from None
 

@@ -11,7 +11,8 @@ from amctk.errors import InputError
 from amctk.interfaces import Component
 from amctk.options import validate
 
-DEFAULT_COMPONENTS = {"family": "flam", "arch": "ridgenet", "prior": "mixture", "loss": "mse"}
+DEFAULT_COMPONENTS = {"family": "flam", "arch": None, "prior": "mixture", "loss": None}
+"""The architecture and the loss follow the family's problem."""
 DEFAULT_MINUTES = 4.0
 
 

@@ -3,16 +3,18 @@
 PriorNetwork ─latents→ ModelFamily ─tasks→ EquivariantArchitecture ─predictions→ Loss ─risks→ engine
 """
 
-from amctk.interfaces.architecture import EquivariantArchitecture, Recipe, Symmetry
+from amctk.interfaces.architecture import EquivariantArchitecture, Recipe, Scope
 from amctk.interfaces.component import Component
-from amctk.interfaces.family import Description, ModelFamily, Scenario, Signal
+from amctk.interfaces.family import Description, ModelFamily, Scenario
 from amctk.interfaces.loss import Loss
 from amctk.interfaces.numpy_family import NumpyFamily
 from amctk.interfaces.prior import Draw, LatentSpace, PriorNetwork
+from amctk.interfaces.problem import LEVELS, Problem, Signal, Symmetry
 from amctk.interfaces.randomness import Random
 from amctk.interfaces.tasks import Estimate, Size, Tasks
 
 __all__ = [
+    "LEVELS",
     "Component",
     "Description",
     "Draw",
@@ -23,9 +25,11 @@ __all__ = [
     "ModelFamily",
     "NumpyFamily",
     "PriorNetwork",
+    "Problem",
     "Random",
     "Recipe",
     "Scenario",
+    "Scope",
     "Signal",
     "Size",
     "Symmetry",

@@ -1,27 +1,39 @@
-"""The network that learns to regress."""
+"""The network that learns to estimate."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from enum import Flag, auto
 from typing import Any
 
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from amctk.interfaces.component import Component
-from amctk.interfaces.family import Signal
+from amctk.interfaces.problem import Input, Outcome, Problem, Symmetry, Target
 from amctk.interfaces.tasks import Size
 
 
-class Symmetry(Flag):
-    """What an architecture guarantees. The core adds shifts and positive rescalings of x and y."""
+@dataclass(frozen=True)
+class Scope:
+    """What an architecture accepts and gives. By default, it estimates a mean from standardized x and y."""
 
-    ROWS = auto()
-    """The order of the rows does not matter, and any n will do."""
-    FEATURES = auto()
-    """The order of the features does not matter, and any p will do."""
-    SIGN = auto()
-    """Negating y negates the predictions."""
+    targets: tuple[Target, ...] = ("mean",)
+    inputs: tuple[Input, ...] = ()
+    """The keyword arguments that `encode` takes. Categorical columns arrive as the numbers of their levels."""
+    links: tuple[Outcome, ...] = ()
+    """Outcomes that it takes as they are, and gives valid means for. The core bends its output for the others."""
+    distributions: bool = False
+    """Whether it defines `distribution`."""
+    known_units: bool = False
+    """Whether it can use the units that a family knows. It then gets those data unstandardized."""
+
+    def lacks(self, problem: Problem) -> str | None:
+        """What keeps it from serving `problem`, if anything."""
+        if problem.target not in self.targets:
+            return f"it cannot estimate {problem}"
+        if problem.distribution and not self.distributions:
+            return "it does not predict distributions"
+        refused = [name for name in problem.inputs if name not in self.inputs]
+        return f"it does not take {' or '.join(refused)}" if refused else None
 
 
 @dataclass(frozen=True)
@@ -41,17 +53,24 @@ class Recipe:
 class EquivariantArchitecture(Component, nn.Module):
     """Encodes a data set once, then predicts at any number of points.
 
-    It sees standardized data with no missing cells, and predicts on that scale.
+    It sees standardized data with no missing cells, and predicts on that scale. `scope` widens what it serves.
+    It never sees classes: the core asks it about each class against the rest.
     """
 
     kind = "arch"
     symmetries: Symmetry = Symmetry.ROWS | Symmetry.FEATURES
+    scope: Scope = Scope()
     recipe: Recipe = Recipe()
 
     @classmethod
-    def defaults(cls, signal: Signal, size: Size) -> dict[str, Any]:
+    def defaults(cls, problem: Problem, size: Size, /) -> dict[str, Any]:
         """Values that suit a family, for the options that the user has not set."""
         return {}
+
+    @classmethod
+    def suitability(cls, problem: Problem, size: Size) -> float:
+        """A run that names no architecture takes the most suitable one that can serve it. 0 means never."""
+        return 0
 
     def misdeclared(self) -> str | None:
         arguments, keywords = vars(self)["_made_with"]
@@ -64,5 +83,14 @@ class EquivariantArchitecture(Component, nn.Module):
         """Everything that `decode` needs to know about the data sets."""
 
     @abstractmethod
-    def decode(self, state: Any, new_x: Float[Tensor, "tasks points p"]) -> Float[Tensor, "tasks points"]:
-        """The estimated mean at each new point, whatever the other points are."""
+    def decode(self, state: Any, new_x: Float[Tensor, "tasks points p"]) -> Float[Tensor, "tasks outputs"]:
+        """The estimate at each new point, whatever the other points are. With no points, the target's numbers."""
+
+    def distribution(
+        self, state: Any, new_x: Float[Tensor, "tasks points p"], doubt: Float[Tensor, "tasks points p"]
+    ) -> Float[Tensor, "tasks outputs summaries"]:
+        """What `decode` gives, followed on a last axis by the quantiles at `LEVELS`.
+
+        `doubt` is the variance of each cell of `new_x`, which is 0 unless it was missing and has been filled.
+        """
+        raise NotImplementedError

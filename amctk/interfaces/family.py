@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from functools import cached_property
+from typing import Any, Self
 
 import torch
 from jaxtyping import Float
@@ -11,25 +12,9 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
 from amctk.interfaces.component import Component
+from amctk.interfaces.problem import Problem, Signal
 from amctk.interfaces.randomness import Random
 from amctk.interfaces.tasks import Estimate, Size, Tasks
-
-
-@dataclass(frozen=True)
-class Signal:
-    """What a family's problems look like. Architectures take their defaults from this."""
-
-    form: Literal["linear", "additive", "general"] = "general"
-    ranks: bool = False
-    """Whether the order of a feature's values matters more than their spacing."""
-    missing: bool = False
-    """Whether x may hold NaN."""
-    sign_symmetric: bool = False
-    """Whether −y is a member of the family whenever y is."""
-
-    def __post_init__(self) -> None:
-        if self.form not in ("linear", "additive", "general"):
-            raise ValueError(f'A signal\'s form is "linear", "additive" or "general", not {self.form!r}.')
 
 
 @dataclass(frozen=True)
@@ -62,10 +47,10 @@ class ModelFamily(Component):
     kind = "family"
 
     class Options(Component.Options):
-        n: int = Field(default=100, ge=2)
+        n: PositiveInt = 100
         """Rows in a data set. The adversary plays at this size."""
         p: PositiveInt = 10
-        """Features in a data set."""
+        """Features in a data set or, with no outcome, the dimensions of an observation."""
         n_range: tuple[PositiveInt, PositiveInt] | None = None
         """Also train on n drawn log-uniformly from [low, high]."""
         p_range: tuple[PositiveInt, PositiveInt] | None = None
@@ -82,8 +67,14 @@ class ModelFamily(Component):
 
     options: Options
     signal: Signal = Signal()
+    """Enough to state the usual problem. For any other, set `problem` instead."""
     latent_shape: tuple[int, int]
     """(items, channels). Priors know nothing else about the family."""
+
+    @cached_property
+    def problem(self) -> Problem:
+        """What is to be estimated, and from what. Set it on the class, or in `__init__` if it follows options."""
+        return Problem.of(self.signal)
 
     @abstractmethod
     def simulate(self, latents: Float[Tensor, "tasks items channels"], size: Size, random: Random) -> Tasks:
@@ -132,6 +123,12 @@ class ModelFamily(Component):
             return f"latent_shape must be (items, channels), such as (3, 1), not {shape!r}"
         if not isinstance(self.signal, Signal):
             return f'signal must be a Signal, such as Signal("additive"), not {self.signal!r}'
+        if not isinstance(self.problem, Problem):
+            return f'problem must be a Problem, such as Problem(outcome="count"), not {self.problem!r}'
+        if self.signal is not ModelFamily.signal and any(
+            getattr(self.problem, name) != value for name, value in vars(self.signal).items()
+        ):
+            return "signal and problem disagree. A Problem takes all of a Signal's arguments, so set it alone"
         methods = "suspects", "scenarios", "baselines", "describe", "floor"
         values = [name for name in methods if not callable(getattr(self, name))]
         return f"{values[0]} must be a method that returns its value" if values else None

@@ -6,6 +6,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from amctk.interfaces.component import Component
+from amctk.interfaces.problem import Problem
 from amctk.interfaces.tasks import Tasks
 
 
@@ -14,6 +15,13 @@ class Loss(Component):
 
     kind = "loss"
 
+    def serves(self, problem: Problem) -> bool:
+        """Whether it can score predictions for `problem`."""
+        return True
+
     @abstractmethod
-    def __call__(self, predictions: Float[Tensor, "tasks test_points"], tasks: Tasks) -> Float[Tensor, " tasks"]:
-        """One number for each task, unreduced."""
+    def __call__(self, predictions: Float[Tensor, "tasks ..."], tasks: Tasks) -> Float[Tensor, " tasks"]:
+        """One number for each task, unreduced.
+
+        Predictions have the shape of `tasks.mean`. A distribution adds a last axis: its mean, then its quantiles.
+        """

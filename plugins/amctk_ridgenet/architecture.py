@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from amctk import EquivariantArchitecture, Recipe, Signal, Size, Symmetry
+from amctk import EquivariantArchitecture, Problem, Recipe, Signal, Size, Symmetry
 from amctk_ridgenet.design import COSINES, SMOOTH_ATOMS, Design, kernel_inputs
 from amctk_ridgenet.evidence import Solution, Variances
 from amctk_ridgenet.exact_solver import ExactSolver
@@ -56,6 +56,10 @@ class RidgeNet(EquivariantArchitecture):
             "general": {},
         }
         return {"atoms": signal.form, **by_form[signal.form]}
+
+    @classmethod
+    def suitability(cls, problem: Problem, size: Size) -> float:
+        return 1
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

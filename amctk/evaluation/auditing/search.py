@@ -74,7 +74,7 @@ class Search:
                 )
                 for latent in latents
             ]
-        return Tasks(*(torch.cat(fields) for fields in zip(*(part.tensors() for part in parts), strict=True)))
+        return Tasks.join(parts)
 
     def _fresh(self) -> int:
         return next(self._streams)

@@ -63,7 +63,7 @@ class ModelPredictor(Predictor):
         def predict(chunk: slice) -> tuple[Tensor, float]:
             started, part = time.perf_counter(), tasks[chunk].map(lambda tensor: tensor.to(self.device))
             with torch.no_grad():
-                return procedure(part.x, part.y, part.new_x).cpu(), time.perf_counter() - started
+                return procedure(part.x, part.y, part.new_x, **part.inputs()).cpu(), time.perf_counter() - started
 
         with cores(self.device) as (spread, workers):
             chunks = chunk_slices(tasks, 0, len(tasks), cells, self.device, workers)
