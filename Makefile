@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv/oldest
 
-.PHONY: run test docs bench bench-gpu results
+.PHONY: run test test-oldest docs bench bench-gpu results
 
 run: .venv/installed
 	$(BIN)/amctk run --family flam --arch fourmodule
@@ -12,6 +13,10 @@ test: .venv/installed docs
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# With each requirement at the lower bound that pyproject.toml gives it.
+test-oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/pytest
 
 docs: .venv/installed
 	$(BIN)/zensical build --strict --clean
@@ -28,6 +33,12 @@ results: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@
+
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/bounds.txt -e ".[dev]"
 	touch $@
 
 .venv/peers: .venv/installed

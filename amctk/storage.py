@@ -53,7 +53,7 @@ def load(path: Path, kind: str) -> Contents:
         with safetensors.safe_open(path, framework="pt") as file:
             header = dict(json.loads((file.metadata() or {})["amctk"]))
             # Cloned, so that they outlive the mapping of a file that a run may replace.
-            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         stated, version = header.pop("checksum", None), header["format_version"]
         if (stated or version != 1) and stated != checksum(header, tensors):
             raise ValueError("its checksum does not match")

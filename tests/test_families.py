@@ -11,7 +11,7 @@ from amctk.blocks import ball_latent, ball_point, bayes_floor, correlated_normal
 from amctk.evaluation.measuring.risk import EstimatorPredictor
 from amctk.testing import latents
 from amctk_flam import Flam
-from amctk_flam.baseline import Backfit, FusedLassoAdditive
+from amctk_flam.baseline import FusedLassoAdditive, FusedPath
 from amctk_flam.scenarios import FUNCTIONS, moments
 from amctk_sparse_linear import SparseLinear
 from amctk_sparse_linear.floor import Slopes
@@ -97,7 +97,7 @@ def test_the_flam_baseline_reaches_the_optimum_of_its_objective():
         return np.square(y - y.mean() - steps @ heights).sum() / 2 + 1.5 * heights.sum()
 
     best = minimize(objective, np.zeros(56), bounds=[(0, None)] * 56, tol=1e-12).fun
-    fit = Backfit(x, y).solve(1.5, tolerance=1e-14)
+    fit = FusedPath(x, y).descend(1.5)
     assert np.square(y - fit.predict(x)).sum() / 2 + 1.5 * fit.variation() == pytest.approx(best, rel=1e-5)
     assert FusedLassoAdditive(4.0).fit(x, y).fit_.variation() == pytest.approx(4, rel=0.02)
 
