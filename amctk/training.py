@@ -120,9 +120,8 @@ def run(
                 stack.enter_context(claim(folder, fresh=not resume))
             folder, finished = cluster.collect((folder, _is_finished(folder, state, registry)))[0]
             if tracking and cluster.leads and not finished and (state.tracked or not resume):
-                tracker = MlflowTracker(folder.resolve().name, players.settings.model_dump(), state.tracking)
-                state.tracked = True
-            stack.push(lambda kind, error, trace: tracker.close(_status(error)))
+                logged = MlflowTracker(folder.resolve().name, players.settings.model_dump(), state.tracking)
+                tracker, state.tracked = stack.enter_context(logged.running()), True
 
             with (
                 cores(chosen_device) as workers,
@@ -169,7 +168,3 @@ def _as_settings(components: Mapping[str, Any]) -> dict[str, Any]:
         elif not isinstance(value, str | None):
             raise InputError(f"{kind} must be a name or a {kind} object, such as MyClass(), not {value!r}.")
     return settings
-
-
-def _status(error: BaseException | None) -> str:
-    return "FINISHED" if error is None else "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"

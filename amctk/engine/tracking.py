@@ -1,30 +1,22 @@
 """Logging to MLflow, without ever holding up or ending a run."""
 
 import logging
-import os
 import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
+from amctk.engine import mlflow_store
 from amctk.options import flatten
 
 logger = logging.getLogger("amctk")
 
-_MLFLOW_DEFAULTS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    # MLflow's own retries would wait minutes for a server that has gone.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
-}
-_SEND_SECONDS, _BATCH_LIMIT = 5.0, 1000
+SEND_SECONDS, BATCH_LIMIT = 5.0, 1000
+LAST_TRIES, PAUSE_SECONDS = 4, 0.5
+CONNECT_SECONDS, FINISH_SECONDS = 10.0, 120.0
+"""How long a run waits for a server that has never answered, and for a store that is at work."""
 
 
 class Tracker:
@@ -39,73 +31,126 @@ class Tracker:
     def attach(self, path: Path) -> None:
         """Record a file."""
 
-    def close(self, status: str) -> None:
-        """Send what is left, and mark the run FINISHED, KILLED or FAILED."""
-
 
 class MlflowTracker(Tracker):
-    """Buffers metrics and sends them from another thread. What cannot be sent is tried again later."""
+    """Keeps all that the store has yet to hear, and sends it from another thread until it gets through."""
 
     def __init__(self, name: str, config: Mapping[str, Any], link: dict[str, str] | None) -> None:
-        for variable, value in _MLFLOW_DEFAULTS.items():
-            os.environ.setdefault(variable, value)
-        self._name, self._config = name, config
-        embedded = f"sqlite:///{Path('mlflow.db').resolve()}"
-        self._uri = os.environ.get("MLFLOW_TRACKING_URI") or (link["uri"] if link else embedded)
-        self.link, self._client = link, None
-        self._unsent: list[tuple[str, float, int, int]] = []
-        self._sent_at, self._warned = time.monotonic(), False
-        self._sender, self._idle = ThreadPoolExecutor(1), threading.Event()
-        self._send()
+        self.link, self._name, self._config = link, name, flatten(config)
+        self._uri = mlflow_store.store_uri(link["uri"] if link else None)
+        self._local = self._uri.startswith(mlflow_store.SQLITE)
+        self._experiment = mlflow_store.active_experiment()
+        self._client: Any = None
+        self._run_id, self._opened, self._warned = "", False, False
+        self._metrics: list[tuple[str, float, int, int]] = []
+        self._files: list[Path] = []
+        self._status: str | None = None
+        self._sender, self._sent_at = threading.Thread(), 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[Tracker]:
+        """Open the MLflow run, and in the end mark it FINISHED, KILLED or FAILED."""
+        with mlflow_store.borrowed_mlflow():
+            status = "FINISHED"
+            try:
+                self._send_in_background()
+                self._wait()
+                yield self
+            except BaseException as error:
+                status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+                raise
+            finally:
+                if self._wait():
+                    self._status = status
+                    self._send_in_background(LAST_TRIES)
+                    self._wait()
 
     def log(self, step: int, metrics: Mapping[str, float]) -> None:
-        self._unsent += [(key, value, int(time.time() * 1000), step) for key, value in metrics.items()]
-        if self._idle.is_set() and time.monotonic() - self._sent_at > _SEND_SECONDS:
-            self._idle.clear()
-            self._sender.submit(self._send)
+        self._metrics += [(key, value, int(time.time() * 1000), step) for key, value in metrics.items()]
+        if not self._sender.is_alive() and time.monotonic() - self._sent_at > SEND_SECONDS:
+            self._send_in_background()
 
     def attach(self, path: Path) -> None:
-        self._sender.submit(self._send, lambda client, run_id: client.log_artifact(run_id, str(path)))
+        self._files.append(path.absolute())
 
-    def close(self, status: str) -> None:
-        self._sender.submit(self._send, lambda client, run_id: client.set_terminated(run_id, status))
-        self._sender.shutdown()
+    def _send_in_background(self, tries: int = 1) -> None:
+        def send() -> None:
+            for attempt in range(tries):
+                time.sleep(PAUSE_SECONDS * attempt)
+                if self._send():
+                    return
 
-    def _send(self, then: Callable[[Any, str], object] = lambda client, run_id: None) -> None:
+        # A daemon, so that a store that hangs cannot keep the process from ending.
+        self._sender, self._sent_at = threading.Thread(target=send, daemon=True), time.monotonic()
+        self._sender.start()
+
+    def _wait(self) -> bool:
+        """Whether the sender has ended, within its time."""
+        self._sender.join(max(0, self._sent_at + CONNECT_SECONDS - time.monotonic()))
+        if self._local or self._run_id:
+            self._sender.join(max(0, self._sent_at + FINISH_SECONDS - time.monotonic()))
+        if self._sender.is_alive():
+            self._warn("it does not answer")
+        return not self._sender.is_alive()
+
+    def _send(self) -> bool:
+        """Whether all got through. A part that fails does not hold back the others."""
+        if not (self._opened or self._attempt(self._open)):
+            return False
+        parts = (self._send_parameters, self._send_metrics, self._send_files, self._send_status)
+        outcomes = [self._attempt(part) for part in parts]
+        # After a failure the run is looked up again, because it may have been deleted.
+        self._opened = all(outcomes)
+        return self._opened
+
+    def _attempt(self, part: Callable[[], None]) -> bool:
         try:
-            from mlflow.entities import Metric
-
-            client = self._client = self._client or self._connect()
-            assert self.link is not None
-            while batch := self._unsent[:_BATCH_LIMIT]:
-                client.log_batch(self.link["run_id"], metrics=[Metric(*metric) for metric in batch])
-                del self._unsent[: len(batch)]
-            then(client, self.link["run_id"])
+            part()
         except Exception as error:  # each kind of store fails in its own way
-            if not self._warned:
-                logger.warning("MLflow cannot be reached, and the run goes on: %s", str(error)[:300])
-            self._warned = True
-        self._sent_at = time.monotonic()
-        self._idle.set()
+            self._warn(str(error))
+            return False
+        return True
 
-    def _connect(self) -> Any:
-        from mlflow import MlflowClient
+    def _warn(self, reason: str) -> None:
+        if not self._warned:
+            logger.warning("MLflow cannot be reached, and the run goes on: %s", reason[:300])
+        self._warned = True
+
+    def _open(self) -> None:
+        client = self._client = self._client or mlflow_store.connect(self._uri)
+        run = self.link and mlflow_store.unless_absent(client.get_run, self.link["run_id"])
+        if not run or run.info.lifecycle_stage != "active":
+            run = client.create_run(
+                mlflow_store.experiment_for_new_run(client, self._experiment), run_name=self._name
+            )
+        elif self._status is None:
+            client.update_run(run.info.run_id, status="RUNNING")
+        self._run_id = run.info.run_id
+        # A server's address may hold a password, so only a local store's is saved.
+        self.link = {"uri": self._uri if self._local else "", "run_id": self._run_id}
+        # A parameter cannot change, so one that a longer run changes keeps its first value.
+        self._parameters = {key: str(value) for key, value in self._config.items() if key not in run.data.params}
+        self._opened = True
+
+    def _send_parameters(self) -> None:
         from mlflow.entities import Param
 
-        if not self._uri:
-            raise LookupError("this run logs to a server, and MLFLOW_TRACKING_URI is not set")
-        # Two processes that create the same SQLite store at once both crash.
-        local = self._uri.startswith("sqlite:///")
-        with FileLock(self._uri.removeprefix("sqlite:///") + ".lock") if local else nullcontext():
-            client = MlflowClient(self._uri)
-            if self.link:
-                client.update_run(self.link["run_id"], status="RUNNING")
-                return client
-            title = os.environ.get("MLFLOW_EXPERIMENT_NAME", "amctk")
-            experiment = client.get_experiment_by_name(title)
-            experiment_id = experiment.experiment_id if experiment else client.create_experiment(title)
-        run_id = client.create_run(experiment_id, run_name=self._name).info.run_id
-        # A server's address may hold a password, so only a local store's is saved.
-        self.link = {"uri": self._uri if local else "", "run_id": run_id}
-        client.log_batch(run_id, params=[Param(key, str(value)) for key, value in flatten(self._config).items()])
-        return client
+        if self._parameters:
+            self._client.log_batch(self._run_id, params=[Param(*item) for item in self._parameters.items()])
+            self._parameters = {}
+
+    def _send_metrics(self) -> None:
+        from mlflow.entities import Metric
+
+        while batch := self._metrics[:BATCH_LIMIT]:
+            self._client.log_batch(self._run_id, metrics=[Metric(*metric) for metric in batch])
+            del self._metrics[: len(batch)]
+
+    def _send_files(self) -> None:
+        while self._files:
+            self._client.log_artifact(self._run_id, str(self._files[0]))
+            del self._files[0]
+
+    def _send_status(self) -> None:
+        if self._status:
+            self._client.set_terminated(self._run_id, self._status)
