@@ -9,6 +9,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
@@ -159,8 +160,9 @@ def test_a_run_never_overwrites_or_shares_a_folder(train):
         train(out="run")
     with claim(first.folder, fresh=False), pytest.raises(InputError, match="Another run"):
         amctk.run(resume="run")
-    with pytest.raises(InputError, match="seed cannot be changed"):
-        amctk.run(resume="run", seed=4)
+    for name, value in {"seed": 4, "minutes": 1, "init": "general", "out": "other", "config": "a.toml"}.items():
+        with pytest.raises(InputError, match=f"{name} cannot be changed"):
+            amctk.run(resume="run", **{name: value})
 
 
 def test_two_processes_take_the_steps_of_one(train):
@@ -171,11 +173,38 @@ def test_two_processes_take_the_steps_of_one(train):
     torch.testing.assert_close(two, one, atol=2e-5, rtol=1e-3)
 
 
+DRIFTING_RANKS = """
+import os, psutil, torch, amctk
+from amctk import training
+from amctk_fourmodule import FourModule
+from amctk_priors.particles import Particles
+
+class Drifting(Particles):
+    def observe(self, draw, risks, random):
+        self.log_weights += torch.rand(len(self.log_weights))
+
+def train(game, *arguments, train=training.train):
+    train(game, *arguments)
+    torch.save([game.learner.component.state_dict(), game.adversary.component.state_dict()], os.environ["RANK"])
+
+training.train = train
+torch.manual_seed(int(os.environ["RANK"]))
+threads = psutil.Process().num_threads()
+amctk.run("flam", FourModule(width=4), Drifting(), steps=2, batch_size=4, tracking=False, progress=False)
+assert os.environ["RANK"] == "0" or psutil.Process().num_threads() == threads, "they could abort the exit"
+"""
+
+
+def test_processes_stay_identical_and_leave_no_thread_behind():
+    Path("script.py").write_text(DRIFTING_RANKS)
+    subprocess.run([*torchrun(2)[:-2], "script.py"], check=True, env=os.environ | ONE_THREAD)
+    torch.testing.assert_close(torch.load("0"), torch.load("1"), atol=0, rtol=0)
+
+
 def test_a_run_resumes_in_one_process_after_one_of_two_is_killed():
     launcher = start([*torchrun(2), "run", *SMALL, *OFTEN, "--steps", "200", "--out", "run", "--no-tracking"])
     wait_for_steps(launcher)
-    ranks = subprocess.check_output(["pgrep", "-P", str(launcher.pid)]).split()
-    os.kill(int(ranks[-1]), signal.SIGKILL)
+    psutil.Process(launcher.pid).children()[-1].kill()
     launcher.communicate()
     assert 0 < Checkpoint.load(Path("run")).progress.step < 200
     assert amctk.run(resume="run").steps == 200

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 from amctk.engine.checkpoint import Checkpoint, Progress
 from amctk.engine.players import Players, assemble, is_as_made
@@ -69,11 +68,11 @@ def plan_resumed_run(
 
 
 def _take_weights(architecture: EquivariantArchitecture, source: EquivariantArchitecture) -> None:
-    def shapes(module: nn.Module) -> dict[str, torch.Size]:
-        return {name: tensor.shape for name, tensor in module.state_dict().items()}
-
-    if shapes(architecture) == shapes(source):
-        architecture.load_state_dict(source.state_dict())
+    """Copy the tensors that both have. Options may add or remove some, and new ones stay as they were drawn."""
+    own, offered = architecture.state_dict(), source.state_dict()
+    shared = {name: tensor for name, tensor in offered.items() if name in own}
+    if (shared or not offered) and all(own[name].shape == tensor.shape for name, tensor in shared.items()):
+        architecture.load_state_dict(shared, strict=False)
     elif not is_as_made(source):
         changed = [f"arch.{key}" for key, value in record(architecture).items() if record(source)[key] != value]
         raise InputError(f"The first weights do not fit after the change of {', '.join(changed) or 'layers'}.")

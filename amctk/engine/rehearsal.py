@@ -66,8 +66,8 @@ def _rehearse_step(players: Players, size: Size, batch: int, device: torch.devic
 
         return memory.peak_bytes(simulate, memory.capacity())
 
-    one, two = simulating(1), simulating(2)
-    simulated = one + (two - one) * (batch - 1)
+    two, three = simulating(2), simulating(3)
+    simulated = two + (three - two) * (batch - 2)
     memory.require(simulated, device)
 
     with torch.no_grad():
