@@ -138,7 +138,7 @@ def test_weights_from_a_newer_component_are_refused(train):
 
 def test_no_changed_byte_goes_unnoticed():
     path = Path("file")
-    tensors = {"a": torch.arange(3.0), "b": torch.tensor(True), "c": torch.ones(2).bfloat16(), "d": torch.ones(0)}
+    tensors = {"a": torch.arange(3.0), "b": torch.tensor(7), "c": torch.ones(2).bfloat16(), "d": torch.ones(0)}
     storage.save(path, "model", {"config": {"rate": 0.25}}, tensors)
     sound = path.read_bytes()
     torch.testing.assert_close(storage.load(path, "model")[1], tensors)
