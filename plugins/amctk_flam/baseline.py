@@ -71,7 +71,7 @@ class FusedPath:
         return np.asarray(self.heights[0] + sum(np.interp(*curve) for curve in curves))
 
     def _sums_above(self, values: Array) -> Array:
-        return values.take(self.descending).cumsum(1).ravel() * self.allowed
+        return np.asarray(values.take(self.descending).cumsum(1).ravel() * self.allowed)
 
     def _open(self, place: int, sign: float) -> None:
         feature, rank = divmod(place, len(self.q))
