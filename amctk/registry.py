@@ -46,6 +46,11 @@ class Entry:
     package: str
     value: Any
 
+    @property
+    def bundled(self) -> bool:
+        """Whether it comes with amctk itself."""
+        return self.package.startswith("amctk (")
+
 
 class Registry:
     """What the installed plugins offer, and which of them are broken."""
@@ -64,6 +69,9 @@ class Registry:
                 registry.add(point.load(), package)
             except (Exception, SystemExit) as error:
                 registry.broken.append(f"Plugin {package} is broken: {type(error).__name__}: {error}")
+        # Otherwise a name that a new release bundles would break the plugin that had it first.
+        taken = {(entry.kind, entry.name) for entry in registry.entries if not entry.bundled}
+        registry.entries = [e for e in registry.entries if not (e.bundled and (e.kind, e.name) in taken)]
         return registry
 
     def add(self, plugin: object, package: str) -> None:

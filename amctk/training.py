@@ -1,6 +1,7 @@
 """`amctk.run`: train a model, then measure it."""
 
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -73,9 +74,9 @@ def run(
 
     Args:
         family: A registered name or an object. The default is "flam".
-        arch: Likewise; "ridgenet". An object gives the first weights, and is not changed.
+        arch: Likewise; by default what suits the family. An object gives the first weights, and is not changed.
         prior: Likewise; "mixture".
-        loss: Likewise; "mse".
+        loss: Likewise; by default the one that suits the family's problem.
         options: Dotted settings, as for `--set`: `{"family.sparsity": 5}`.
         config: A TOML file of settings. The other arguments override it.
         init: A model whose architecture and weights to start from. Its family and loss are the defaults.
@@ -122,6 +123,8 @@ def run(
             if tracking and cluster.leads and not finished and (state.tracked or not resume):
                 logged = MlflowTracker(folder.resolve().name, players.settings.model_dump(), state.tracking)
                 tracker, state.tracked = stack.enter_context(logged.running()), True
+            if progress and cluster.leads and not finished:
+                print(players.lineup(), file=sys.stderr)
 
             with (
                 cores(chosen_device) as workers,

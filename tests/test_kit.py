@@ -6,7 +6,17 @@ from dataclasses import replace
 import pytest
 import torch
 
-from amctk import Draw, EquivariantArchitecture, InputError, Loss, ModelFamily, PriorNetwork, Symmetry, Tasks
+from amctk import (
+    Draw,
+    EquivariantArchitecture,
+    InputError,
+    Loss,
+    ModelFamily,
+    PriorNetwork,
+    Problem,
+    Symmetry,
+    Tasks,
+)
 from amctk.testing import BrokenProperty, checks_for, run_check
 
 
@@ -21,12 +31,25 @@ class Arch(EquivariantArchitecture):
 
 
 class Family(ModelFamily):
+    problem = Problem("linear", sign_symmetric=True)
     latent_shape = (1, 1)
+
+    def noise(self, normal):
+        return normal
 
     def simulate(self, latents, size, random):
         x = random.normal(len(latents), size.n + size.test_points, size.p)
         mean = latents[:, 0].tanh() * x[..., 0]
-        return Tasks.from_rows(x, mean + random.normal(*mean.shape), mean, 1.0, size.n)
+        return Tasks.from_rows(x, mean + self.noise(random.normal(*mean.shape)), mean, 1.0, size.n)
+
+
+class Coins(Family):
+    problem = Problem(outcome="binary")
+
+    def simulate(self, latents, size, random):
+        x = random.normal(len(latents), size.n + size.test_points, size.p)
+        chance = (1 + latents[:, 0].tanh() * x[..., 0]).sigmoid()
+        return Tasks.from_rows(x, random.chance(*chance.shape, of=chance).to(x), chance, 1.0, size.n)
 
 
 class Prior(PriorNetwork):
@@ -49,6 +72,10 @@ def spoil(sound, method, change):
         return change(getattr(sound, method)(self, *arguments), *arguments)
 
     return type("Faulty", (sound,), {method: spoiled})()
+
+
+def declaring(**problem):
+    return type("Misdeclared", (Family,), {"problem": Problem(**problem)})()
 
 
 def simulating(change):
@@ -95,6 +122,15 @@ FAULTS = [
     ("has_the_stated_mean_and_noise", simulating(lambda tasks, _: {"y": tasks.y + 0.2})),
     ("has_the_stated_mean_and_noise", simulating(lambda tasks, _: {"mean": 0.7 * tasks.mean})),
     ("has_the_stated_mean_and_noise", simulating(lambda tasks, _: {"noise_sd": 1.1 * tasks.noise_sd})),
+    ("keeps_to_the_stated_ranges", declaring(outcome="count")),
+    ("keeps_to_the_stated_ranges", spoil(Coins, "simulate", lambda tasks, *_: replace(tasks, y=2 * tasks.y))),
+    ("keeps_to_the_stated_ranges", spoil(Coins, "simulate", lambda tasks, *_: replace(tasks, mean=3 * tasks.mean))),
+    ("keeps_to_the_stated_ranges", simulating(lambda tasks, _: {"weights": tasks.y})),
+    ("keeps_to_the_stated_ranges", simulating(lambda tasks, _: {"treatment": tasks.y.sign()})),
+    ("keeps_to_the_stated_ranges", simulating(lambda tasks, _: {"categorical": tasks.x[:, 0].isfinite()})),
+    ("has_the_stated_mean_and_noise", spoil(Coins, "simulate", lambda tasks, *_: replace(tasks, y=1 - tasks.y))),
+    ("may_be_symmetric_in_sign", type("Skewed", (Family,), {"noise": lambda self, normal: normal.square() - 1})()),
+    ("may_ignore_row_order", type("Serial", (Family,), {"noise": lambda self, normal: normal.cumsum(1)})()),
     ("draws_latents_of_any_shape", spoil(Prior, "sample", lambda draw, *_: Draw(draw.latents.flatten(1)))),
     ("follows_its_seed", spoil(Prior, "sample", lambda draw, *_: Draw(torch.randn_like(draw.latents)))),
     ("passes_gradients_to_its_parameters", spoil(Prior, "sample", lambda draw, *_: Draw(draw.latents.detach()))),
@@ -112,6 +148,8 @@ SOUND = {component.kind: component for component in (Arch(), Family(), Prior(), 
 def test_a_check_passes_the_sound_component_and_fails_the_faulty_one(name, faulty):
     (check,) = (check for check in checks_for(faulty) if check.__name__ == name)
     run_check(SOUND[faulty.kind], check)
+    if faulty.kind == "family":
+        run_check(Coins(), check)
     with pytest.raises(BrokenProperty, match=f"(?s){name.replace('_', ' ')}.*Example: Case"):
         run_check(faulty, check)
 

@@ -29,9 +29,9 @@ def run(
 
     Args:
         family: The model family (flam by default). `amctk plugins` lists all components.
-        arch: The architecture (ridgenet by default).
+        arch: The architecture. By default ridgenet or, for a family with structure of its own, sets.
         prior: The prior network (mixture by default).
-        loss: The loss (mse by default).
+        loss: The loss. By default the one that suits the family: mse, log-loss, poisson or pinball.
         assignments: An option, such as family.sparsity=5. May be repeated.
         config: A TOML file of settings. The other flags override it.
         init: Start from this model's architecture and weights: a shipped name or a run's folder.

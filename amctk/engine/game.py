@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from amctk.devices import Mapper, chunk_slices, split
 from amctk.engine.chunks import Footprints
 from amctk.engine.cluster import Cluster
-from amctk.engine.gradients import has_true_gradients, jitter
+from amctk.engine.gradients import PROBE_TASKS, has_true_gradients, jitter
 from amctk.engine.players import Players
 from amctk.engine.schedule import batch_size_at, draw_size, step_size_factor
 from amctk.engine.settings import Optimizer
@@ -88,6 +88,10 @@ class Game:
         self.map, self.worker_count = workers
         self.pathwise = has_true_gradients(players.family)
         settings, recipe = players.settings, players.procedure.architecture.recipe
+        if players.procedure.architecture.scope.known_units:
+            count = max(settings.batch_size or 0, PROBE_TASKS)
+            size = players.family.size._replace(test_points=settings.test_points)
+            players.procedure.calibrate(players.family.broad_tasks(count, size, Random(settings.seed)))
         players.procedure.train().to(device)
         self.learner = Player(players.procedure.architecture, settings.optimizer, device)
         self.adversary = Player(players.prior.to(device), settings.adversary, device)

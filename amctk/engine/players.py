@@ -35,6 +35,11 @@ class Players:
     loss: Loss
     settings: Settings
 
+    def lineup(self) -> str:
+        """What was chosen, for people."""
+        parts = (self.family, self.procedure.architecture, self.prior, self.loss)
+        return f"Learning {self.family.problem}: " + ", ".join(f"{part.kind} {part.name}" for part in parts) + "."
+
 
 def assemble(settings: Settings, registry: Registry, given: Mapping[str, Component]) -> Players:
     """Build what `settings` name. Objects in `given`, by kind, stand in for registered classes."""
@@ -65,6 +70,8 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
 
     resolved: dict[str, Any] = {part.kind: record(part) for part in (family, architecture, prior, loss)}
     resolved["batch_size"] = settings.batch_size or architecture.recipe.batch_size
+    if "test_points" not in settings.model_fields_set:
+        resolved["test_points"] = architecture.recipe.test_points
     for key, rate in (("optimizer", architecture.recipe.learning_rate), ("adversary", prior.learning_rate)):
         optimizer = getattr(settings, key)
         resolved[key] = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or rate})

@@ -53,7 +53,7 @@ class Settings(Component.Options):
     batch_size: int | None = Field(default=None, ge=2)
     """Data sets in a step, over all processes. By default the architecture's own."""
     test_points: PositiveInt = 200
-    """New points for each data set."""
+    """New points for each data set. An architecture may have a default of its own."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Seeds the first weights and every draw."""
     updates: Literal["simultaneous", "alternating"] = "simultaneous"

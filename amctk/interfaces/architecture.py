@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from amctk.interfaces.component import Component
 from amctk.interfaces.problem import Input, Outcome, Problem, Symmetry, Target
-from amctk.interfaces.tasks import Size
+from amctk.interfaces.tasks import Size, Tasks
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Recipe:
     """Whether matrix products may run in bfloat16 on a GPU."""
     compiles: bool = False
     """Whether long runs on a GPU should capture it as a CUDA graph, which some solvers do not allow."""
+    test_points: int = 200
+    """New points for each data set. Fewer suit an architecture for which a point costs as much as a row."""
 
 
 class EquivariantArchitecture(Component, nn.Module):
@@ -71,6 +73,12 @@ class EquivariantArchitecture(Component, nn.Module):
     def suitability(cls, problem: Problem, size: Size) -> float:
         """A run that names no architecture takes the most suitable one that can serve it. 0 means never."""
         return 0
+
+    def calibrate(self, tasks: Tasks) -> None:
+        """Measure the family's units, into buffers. Called before training, if `scope.known_units` is set.
+
+        `tasks` come from the broad prior, on the scale of `encode`. Further training calls it again.
+        """
 
     def misdeclared(self) -> str | None:
         arguments, keywords = vars(self)["_made_with"]

@@ -130,6 +130,11 @@ class Problem(Signal):
         """Whether standardizing the data would throw away something that the family knows."""
         return Symmetry.X_UNITS | _Y_FREEDOM.get(self.outcome or "", Symmetry.NONE) not in self.symmetries
 
+    def has_a_number_per_feature(self, p: int) -> bool:
+        """Whether the target's numbers belong to `p` exchangeable features, and so are reordered with them."""
+        one_each = self.target == "numbers" and self.numbers == p and Symmetry.FEATURES in self.symmetries
+        return one_each and (p > 1 or self.outcome is None)
+
     @property
     def default_loss(self) -> str:
         """The name of the loss that a run takes unless it is told another."""

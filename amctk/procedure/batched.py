@@ -1,6 +1,6 @@
 """Fitting and predicting a batch of data sets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -40,6 +40,20 @@ class Procedure(nn.Module):
     def needs_mirror(self) -> bool:
         """Whether sign symmetry has to be imposed: by flips in training, and by averaging afterwards."""
         return self.problem.sign_symmetric and Symmetry.SIGN not in self.architecture.symmetries
+
+    @torch.no_grad()
+    def calibrate(self, tasks: Tasks) -> None:
+        """Show the architecture what the family's tasks look like on its own scale."""
+        tasks, problem = tasks.map(lambda part: part.to(self.working_type)), self.problem
+        features = Features.of(tasks.x, problem.symmetries, tasks.categorical, problem.missing, problem.missing)
+        scale = Outcomes.of(tasks.y, problem, self.architecture.scope).scale
+        truth, units = tasks.mean, scale if problem.outcome else features.shown
+        if problem.units != "none" and problem.outcome != "classes":
+            centre, inverse_sd = units.mean.flatten(1), units.inverse_sd.flatten(1)
+            truth = (truth - centre * (problem.units == "level")) * inverse_sd
+        x, new_x = (features.prepare(values, problem.missing) for values in (tasks.x, tasks.new_x))
+        shown = replace(tasks, x=x, y=scale.apply(tasks.y), new_x=new_x, mean=truth, new_y=None)
+        self.architecture.calibrate(shown.map(lambda part: part.to(self.working_type)))
 
     def fit(self, x: Tensor, y: Tensor, classes: int | None = None, **inputs: Tensor) -> Fit:
         """`inputs` are the optional fields of `Tasks`, and `classes` is their number, for that outcome."""

@@ -56,7 +56,7 @@ def run_check(component: Component, check: Check, examples: int = 15, n: int = 1
     subject = _as_procedure(component) if isinstance(component, EquivariantArchitecture) else component
 
     @settings(
-        max_examples=2 if check is families.has_the_stated_mean_and_noise else examples,
+        max_examples=2 if check in families.STATISTICAL else examples,
         derandomize=True,
         database=None,
         deadline=None,
