@@ -66,7 +66,7 @@ def game_for(overrides=None, device=CPU, architecture=Smoother):
         "family.n=3000 family.p=100 batch_size=200",
         "arch.name=fourmodule arch.width=1000000",
         "arch.name=fourmodule arch.width=1000000000000000000000",
-        "arch.name=fourmodule arch.width=500 family.n=20000 batch_size=2",
+        "arch.name=fourmodule arch.width=500 batch_size=2 family.n=20000",
         "prior.name=particles prior.particles=10000000000",
         "prior.name=perceptron prior.hidden_layers=100000000000",
         "prior.name=perceptron prior.width=1 prior.hidden_layers=1000000",
@@ -76,13 +76,26 @@ def test_an_absurd_size_is_refused_by_name_before_anything_is_written(cli, small
     result = cli("run", "--family", "sparse-linear", *(f"--set={setting}" for setting in arguments.split()))
     assert result.code == 2
     assert "too much memory" in result.err
-    assert f"{arguments.split()[-1].partition('=')[0]} =" in result.err or "family.n = 20000" in result.err
+    assert f"{arguments.split()[-1].partition('=')[0]} =" in result.err
     assert not list(Path().iterdir())
 
 
 def test_a_plugins_own_appetite_is_measured(train, small_machine):
     with pytest.raises(InputError, match="too much memory"):
         train("sparse-linear", Smoother(), batch_size=64, options={"family.n": 4000, "family.p": 1})
+
+
+def test_long_data_sets_are_refused_on_the_evidence_of_short_ones(train, small_machine):
+    rows = []
+
+    class Recording(SparseLinear):
+        def simulate(self, latents, size, random):
+            rows.append(size.n)
+            return super().simulate(latents, size, random)
+
+    with pytest.raises(InputError, match="too much memory"):
+        train(Recording(), options={"family.n": 800_000})
+    assert 0 < max(rows) < 10_000
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse only when the memory is used")
@@ -95,6 +108,15 @@ def test_numpy_is_refused_what_the_machine_lacks(train, small_machine):
     with pytest.raises(InputError, match="too much memory"):
         train(Greedy())
     assert len(np.empty(10**9, np.uint8))
+
+
+def test_memory_that_runs_out_later_ends_the_run_with_the_way_on(train, monkeypatch):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    monkeypatch.setattr(Game, "step", exhausted)
+    with pytest.raises(TrainingError, match=r"step 1, the memory ran out.*--resume run"):
+        train(out="run")
 
 
 def test_the_meter_counts_what_is_alive_at_once():

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import torch
 
-from amctk.engine.checkpoint import Checkpoint
+from amctk.engine.checkpoint import Checkpoint, Progress
 from amctk.engine.folder import resume_command, writing_to
 from amctk.engine.game import STAGES, Game, Outcome
 from amctk.engine.schedule import HOLD_SHARE
 from amctk.engine.tracking import Tracker
 from amctk.errors import TrainingError
+from amctk.memory import is_out_of_memory
 from amctk.progress import Advance
 
 LOG_EVERY = 20
@@ -48,7 +49,7 @@ def train(game: Game, start: Checkpoint, folder: Path, tracker: Tracker, advance
     game.warm_up()
     with _deferred_signals() as signals:
         while progress.step != progress.steps:
-            recent.append(game.step(progress.step, progress.steps))
+            recent.append(_step(game, progress, folder))
             progress.step += 1
             progress.tasks += recent[-1].tasks
             if started is None:
@@ -82,6 +83,16 @@ def train(game: Game, start: Checkpoint, folder: Path, tracker: Tracker, advance
             if stop and not last:
                 message = f"Stopped after step {progress.step}. To go on: {resume_command(folder)}"
                 raise Interrupted(message, stop[0])
+
+
+def _step(game: Game, progress: Progress, folder: Path) -> Outcome:
+    try:
+        return game.step(progress.step, progress.steps)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        advice = f"Free some, then go on from the last checkpoint: {resume_command(folder)}"
+        raise TrainingError(f"At step {progress.step + 1}, the memory ran out. {advice}") from error
 
 
 def _stop_if_not_finite(game: Game, outcomes: list[Outcome], latest: int, folder: Path) -> None:
