@@ -25,6 +25,8 @@ class Scope:
     """Whether it defines `distribution`."""
     known_units: bool = False
     """Whether it can use the units that a family knows. It then gets those data unstandardized."""
+    contrasts: bool = False
+    """Whether it defines `contrast_variances`. If not, bands around effects come from refits."""
 
     def lacks(self, problem: Problem) -> str | None:
         """What keeps it from serving `problem`, if anything."""
@@ -100,5 +102,14 @@ class EquivariantArchitecture(Component, nn.Module):
         """What `decode` gives, followed on a last axis by the quantiles at `LEVELS`.
 
         `doubt` is the variance of each cell of `new_x`, which is 0 unless it was missing and has been filled.
+        """
+        raise NotImplementedError
+
+    def contrast_variances(
+        self, state: Any, new_x: Float[Tensor, "tasks points p"], weights: Float[Tensor, "tasks contrasts points"]
+    ) -> Float[Tensor, "tasks contrasts"]:
+        """The posterior variance of each weighted sum of the true means at `new_x`.
+
+        It is on the scale of `decode` or, for a binary outcome that is among its links, of the log odds.
         """
         raise NotImplementedError

@@ -92,6 +92,21 @@ class Procedure(nn.Module):
         predictions = fit.outcomes.predictions(outputs, fit.features.shown).to(new_x.dtype)
         return class_probabilities(predictions, fit.classes) if fit.classes else predictions
 
+    def contrast_variances(self, fit: Fit, new_x: Tensor, weights: Tensor) -> Tensor:
+        """(tasks · questions, contrasts): the posterior variance of sums of means, in the outcome's units.
+
+        `weights` is (tasks, contrasts, points). Where a curve leads to those units, its tangent stands in for it.
+        """
+        points = fit.features.prepare(new_x, self._may_be_missing(new_x))
+        points = self._spread(points, fit.questions, fit.mirrored)
+        weights = self._spread(weights, fit.questions, fit.mirrored)
+        if fit.outcomes.linked and self.problem.discrete:
+            probabilities = self.architecture.decode(fit.state, points)[:, None]
+            weights = weights * probabilities * (1 - probabilities)
+        variances = self.architecture.contrast_variances(fit.state, points, weights)
+        variances = variances.view(1 + fit.mirrored, -1, variances.shape[1]).mean(0)
+        return (variances.clamp_min(0) * fit.outcomes.scale.sd.square()).to(new_x.dtype)
+
     def forward(self, x: Tensor, y: Tensor, new_x: Tensor, **inputs: Any) -> Tensor:
         return self.predict(self.fit(x, y, **inputs), new_x)
 
