@@ -1,5 +1,6 @@
 """Terminal output in which users' text stays text."""
 
+import io
 import json
 import re
 import sys
@@ -22,6 +23,16 @@ def plain(text: object) -> str:
 def show(text: str) -> None:
     """Print a result."""
     print(plain(text))
+
+
+def show_file(text: str) -> None:
+    """Print a file's content. A pipe gets UTF-8 whatever the console's encoding, so that no character is lost."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.flush()
+        sys.stdout.buffer.write((plain(text) if sys.stdout.isatty() else text).encode())
+        sys.stdout.flush()
+    else:
+        print(text, end="")
 
 
 def say(text: str) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from amctk.regressor.fitted import Fitted
 from amctk.regressor.folds import fold_numbers
-from amctk.tables.encoding import Column
+from amctk.tables.columns import Column
 
 Array = NDArray[np.float64]
 GRID, MOST_CELLS = 40, 200_000_000

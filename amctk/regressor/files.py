@@ -1,4 +1,4 @@
-"""What `amctk predict` does: from CSV files to predictions."""
+"""What `amctk predict` does: from files to predictions."""
 
 from pathlib import Path
 
@@ -8,12 +8,12 @@ from sklearn.dummy import DummyRegressor
 
 from amctk.baselines import tuned_ridge
 from amctk.regressor.estimator import AMCRegressor
-from amctk.tables.encoding import level_numbers
-from amctk.tables.reading import Hints, read_new_table, read_training_table
+from amctk.tables.identifiers import names_an_id
+from amctk.tables.reading import Hints, Table, read_new_table, read_training_table
 
 
 class TableFit:
-    """A regressor fitted to one column of a CSV file."""
+    """A regressor fitted to one column of a file."""
 
     def __init__(self, path: Path, target: str, regressor: AMCRegressor, hints: Hints) -> None:
         self.table, self.hints = read_training_table(path, target, hints), hints
@@ -23,7 +23,8 @@ class TableFit:
     def columns(self) -> tuple[list[str], list[list[str]]]:
         missing = self.table.features.isna().sum()
         rows = [[column.name, str(column), str(missing[column.name])] for column in self.plan]
-        return ["column", "read as", "missing"], [*rows, [self.table.target, "the outcome", "0"]]
+        ignored = [[name, "left out (--ignore)", ""] for name in self.table.ignored]
+        return ["column", "read as", "missing"], [*rows, *ignored, [self.table.target, "the outcome", "0"]]
 
     def errors(self) -> tuple[list[str], list[list[str]]]:
         """Cross-validated errors, with the baselines on the same folds."""
@@ -51,10 +52,17 @@ class TableFit:
         new = read_new_table(path, self.table, [column.name for column in used], self.hints)
         remarks = [new.summary]
         for column in used:
-            unseen = (level_numbers(column, new.features[column.name]) < 0).sum() if column.levels else 0
+            unseen = (column.read(new.features[column.name]) < 0).sum() if column.levels else 0
             if unseen:
                 remarks.append(f"{unseen:,} rows have a rare or new {column.name!r}, and get no effect from it.")
         bounds = self.regressor.predict_interval(new.features, coverage)
         results = {"prediction": bounds.mean(1), "lower": bounds[:, 0], "upper": bounds[:, 1]}
-        identifiers = [column.name for column in self.plan if column.unused == "identifier"]
-        return new.text[[name for name in identifiers if name in new.text]].assign(**results), remarks
+        identifiers = self._identifiers(new).rename(columns={name: f"{name} (given)" for name in results})
+        return identifiers.assign(**results), remarks
+
+    def _identifiers(self, new: Table) -> pd.DataFrame:
+        """The columns that name the new rows, as they were written."""
+        cells = new.layout.cells
+        found = [column.name for column in self.plan if column.unused == "identifier" and column.name in cells]
+        named = [name for name in cells if names_an_id(name) and name != self.table.target]
+        return cells[list(dict.fromkeys(found + named))]

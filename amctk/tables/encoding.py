@@ -1,168 +1,137 @@
-"""Turning a table's columns into the numbers that a procedure sees."""
+"""Planning, from the training table, how each column becomes the numbers that a procedure sees."""
 
-import re
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from pandas.api import types
 
-from amctk.errors import InputError
-from amctk.tables.cells import Kind, Notation, TextColumn, shared_notation
+from amctk.tables.calendar import Calendar, plan_calendar, real_dates
+from amctk.tables.cells import Array, tidy_label
+from amctk.tables.clocks import DAY, YEAR
+from amctk.tables.columns import Column
+from amctk.tables.identifiers import NEARLY_ALL, names_an_id, numbers_rows
 from amctk.tables.limits import MOST_CELLS
+from amctk.tables.notation import OPEN
+from amctk.tables.stored import read_labels, read_text, read_values, stored_kind, without_arrow
+from amctk.tables.text import TextColumn
 
-Array = NDArray[np.float64]
-MOST_LEVELS = 200
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])id$|^(index|row|key)$|^unnamed)|[a-z](Id|ID)$")
-_NUMERIC = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty"}
-
-
-@dataclass(frozen=True)
-class Column:
-    """How one column is used."""
-
-    name: str
-    kind: Kind
-    unused: Literal["constant", "empty", "identifier"] | None
-    levels: tuple[str, ...] = ()
-    """A category's values that get an indicator each. "" stands for a missing cell."""
-    flags_missing: bool = False
-    """Whether a second number says that the cell was missing."""
-    notation: Notation = field(default_factory=Notation)
-
-    @property
-    def width(self) -> int:
-        return 0 if self.unused else len(self.levels) or 1 + self.flags_missing
-
-    def __str__(self) -> str:
-        if self.unused:
-            return f"left out ({self.unused})"
-        return f"categories ({len(self.levels)} in use)" if self.kind == "category" else f"{self.kind}s"
+MOST_INDICATORS = 200
+_LEAST_ROWS_PER_ID = 4
+"""An ID gets indicators only if it groups this many rows on average. Fewer would fit little but noise."""
 
 
 class Encoder:
     """Learns from the training table how to encode each column, whatever the order of rows and columns.
 
-    With `as_given`, for models that need a fixed p, no numeric column is left out or added.
+    Args:
+        table: The training features.
+        as_given: Leave out no numeric column and add none, for models that need a fixed p.
+        codes: For models that know categories. A category is then one column of level numbers, which
+            `categorical` marks, instead of indicators. Dates and times also yield their cycles.
     """
 
-    def __init__(self, table: pd.DataFrame | Array, as_given: bool = False) -> None:
+    def __init__(self, table: pd.DataFrame | Array, as_given: bool = False, codes: bool = False) -> None:
+        self.as_given, self.codes = as_given, codes
         self.columns: list[Column] = []
-        for name, cells in _columns(table):
-            kind, notation = _read_as(cells)
-            if kind == "category":
-                self.columns.append(_plan_category(name, _labels(cells), MOST_CELLS // len(cells)))
-            else:
-                plan = _plan_number(name, kind, _numbers(cells, kind, notation))
-                self.columns.append(replace(Column(name, kind, None) if as_given else plan, notation=notation))
-        self.width = sum(column.width for column in self.columns)
+        parts: list[str] = []
+        for column in self._plan_array(table) if isinstance(table, np.ndarray) else self._plan_frame(table):
+            self.columns.append(replace(column, start=len(parts)))
+            parts += column.parts
+        self.width = len(parts)
+        self.categorical = np.array([part in ("level", "weekday") for part in parts], dtype=bool)
         self._plain = [
             index for index, column in enumerate(self.columns) if column.kind == "number" and column.width == 1
         ]
 
     def transform(self, table: pd.DataFrame | Array) -> Array:
-        """(rows, width), with NaN for missing numbers."""
+        """(rows, width), with NaN for missing numbers. An array that needs no change is returned itself."""
         if isinstance(table, np.ndarray) and len(self._plain) == self.width:
-            encoded = table if self.width == table.shape[1] else table[:, self._plain]
-        else:
-            encoded, start = np.empty((len(table), self.width)), 0
-            for column, (_, cells) in zip(self.columns, _columns(table), strict=True):
-                if column.width:
-                    encoded[:, start : start + column.width] = _encode(column, cells)
-                    start += column.width
+            return table if self.width == table.shape[1] else table[:, self._plain]
+        encoded = np.empty((len(table), self.width))
+        cells = table.T if isinstance(table, np.ndarray) else (cells for _, cells in table.items())
+        for column, own in zip(self.columns, cells, strict=True):
+            if column.width:
+                encoded[:, column.slice] = column.encode(column.read(own))
         return encoded
 
+    def _plan_array(self, table: Array) -> list[Column]:
+        varies = table.min(0) < table.max(0)  # and so has no missing cell
+        columns = [Column(f"x{index}", "number") for index in range(table.shape[1])]
+        return [
+            column if plain else self._plan_values(column, values)
+            for column, plain, values in zip(columns, varies, table.T, strict=True)
+        ]
 
-def _encode(column: Column, cells: pd.Series | Array) -> Array:
-    if column.kind == "category":
-        return np.asarray(level_numbers(column, cells)[:, None] == np.arange(column.width), dtype=np.float64)
-    values = _numbers(cells, column.kind, column.notation)
-    return np.column_stack([values, np.isnan(values)][: column.width])
+    def _plan_frame(self, table: pd.DataFrame) -> list[Column]:
+        return [
+            self._plan(name if isinstance(name, str) else f"x{name}", without_arrow(cells), table.shape[1] == 1)
+            for name, cells in table.items()
+        ]
 
+    def _plan(self, name: str, cells: pd.Series, alone: bool) -> Column:
+        stored = stored_kind(cells)
+        text = None if stored else TextColumn(cells)
+        kind = text.kind() if text else stored or "category"
+        if kind == "category":
+            return self._plan_category(name, cells)
+        if kind == "ordered":
+            column = Column(name, kind, labels=tuple(map(tidy_label, cells.cat.categories)))
+            return self._plan_values(column, column.read(cells))
+        values, notation = read_text(text, kind) if text else read_values(cells, kind, OPEN)
+        column = Column(name, kind, labels=("False", "True") if kind == "boolean" else (), notation=notation)
+        known = values[~np.isnan(values)]
+        if kind == "number" and not self.as_given and len(known) and known.min() < known.max():
+            if names_an_id(name) and not (known % 1).any():
+                return self._plan_id(name, cells, known)
+            if numbers_rows(name, known, alone):
+                return replace(column, unused="identifier")
+        return self._plan_values(column, values)
 
-def _numbers(cells: pd.Series | Array, kind: Kind, notation: Notation) -> Array:
-    if isinstance(cells, np.ndarray):
-        return cells
-    if cells.isna().all():
-        return np.full(len(cells), np.nan)
-    if _stored_kind(cells) != kind:
-        cells = TextColumn(cells).parse(kind, notation)
-    if kind == "date":
-        cells = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")
-    if types.infer_dtype(cells).startswith("timedelta"):
-        cells = pd.to_timedelta(cells).dt.total_seconds()
-    values = np.asarray(cells.to_numpy(np.float64, na_value=np.nan))
-    if np.isinf(values).any():
-        row = cells.index[np.isinf(values).argmax()]
-        raise InputError(f"Column {cells.name!r}, row {row}: the value is infinite.")
-    return values
+    def _plan_id(self, name: str, cells: pd.Series, known: Array) -> Column:
+        """IDs that repeat are groups. Their order is never used."""
+        if len(np.unique(known)) >= len(known) * (NEARLY_ALL if self.codes else 1 / _LEAST_ROWS_PER_ID):
+            return Column(name, "number", "identifier")
+        return self._plan_category(name, cells)
 
+    def _plan_category(self, name: str, cells: pd.Series) -> Column:
+        codes, labels = read_labels(cells)
+        counts: Counter[str] = Counter()
+        for label, count in zip(labels, np.bincount(codes).tolist(), strict=False):
+            counts[label] += count
+        levels = sorted(counts, key=lambda label: (-counts[label], label))
+        if len(levels) == 1:
+            return Column(name, "category", "constant" if levels[0] else "empty")
+        if counts[levels[0]] == 1 or (len(cells) >= 10 and len(levels) >= NEARLY_ALL * len(cells)):
+            return Column(name, "category", "identifier")
+        if self.codes:
+            return Column(name, "category", labels=tuple(levels if len(levels) > 2 else sorted(levels)), coded=True)
+        # The indicator of a level that is seen once could only fit its own noise.
+        repeated = [level for level in levels if counts[level] >= 2]
+        return Column(name, "category", labels=tuple(repeated[: min(MOST_INDICATORS, MOST_CELLS // len(cells))]))
 
-def level_numbers(column: Column, cells: pd.Series | Array) -> NDArray[np.intp]:
-    """Each cell's place among the column's levels, or −1. Case is ignored when no level matches exactly."""
-    codes, labels = pd.factorize(_labels(cells))
-    places = {level.casefold(): place for place, level in enumerate(column.levels)}
-    places |= {level: place for place, level in enumerate(column.levels)}
-    numbers = [places.get(label, places.get(label.casefold(), -1)) for label in labels]
-    return np.asarray(np.take(numbers, codes), dtype=np.intp)
-
-
-def _columns(table: pd.DataFrame | Array) -> list[tuple[str, pd.Series | Array]]:
-    if isinstance(table, np.ndarray):
-        return [(f"x{index}", cells) for index, cells in enumerate(table.T)]
-    return [(name if isinstance(name, str) else f"x{name}", cells) for name, cells in table.items()]
-
-
-def _stored_kind(cells: pd.Series) -> Kind | None:
-    """The kind that the column's type declares. Text declares none."""
-    stored = types.infer_dtype(cells.dropna())
-    if stored in _NUMERIC or stored.startswith("timedelta"):
-        return "number"
-    if stored == "mixed":
-        for cell in cells.dropna():
-            if isinstance(cell, dict | list | set):
-                float(cell)  # type: ignore[arg-type]  # raises the TypeError that scikit-learn users expect
-    if stored == "complex":
-        raise InputError(f"Complex data not supported, in column {cells.name!r}.")
-    return "date" if stored.startswith("date") else "category" if stored == "categorical" else None
-
-
-def _read_as(cells: pd.Series | Array) -> tuple[Kind, Notation]:
-    kind: Kind | None = "number" if isinstance(cells, np.ndarray) else _stored_kind(cells)
-    if kind:
-        return kind, Notation()
-    text = TextColumn(cells)
-    return text.kind(), shared_notation([text], Notation())
-
-
-def _labels(cells: pd.Series | Array) -> NDArray[np.object_]:
-    codes, distinct = pd.factorize(cells)
-    # A missing cell turns a column of integers into floats, and 3.0 is still the level 3.
-    labels = [
-        str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip() for cell in distinct
-    ]
-    return np.asarray(np.array([*labels, ""], dtype=object)[codes])
-
-
-def _plan_category(name: str, labels: NDArray[np.object_], most: int) -> Column:
-    counts = pd.Series(labels).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    if len(counts) == 1:
-        return Column(name, "category", "constant" if counts.index[0] else "empty")
-    # A level that is seen once could only fit its own noise, which is why an ID does no harm.
-    levels = counts[counts >= 2].index[: min(MOST_LEVELS, most)]
-    named = len(levels) and (len(counts) < 0.8 * len(labels) or len(labels) < 10)
-    return Column(name, "category", None if named else "identifier", tuple(levels))
+    def _plan_values(self, column: Column, values: Array) -> Column:
+        if column.kind == "date":
+            column = _with_span(column, values)
+        if self.as_given:
+            return column
+        known = values[~np.isnan(values)]
+        flags = min(len(values) - len(known), len(known)) >= max(5, 0.05 * len(values))
+        if not len(known) or (known.min() == known.max() and not flags):
+            return replace(column, unused="constant" if len(known) else "empty")
+        if self.codes and column.kind == "date":
+            column = replace(column, calendar=plan_calendar(values, column.notation.zone))
+        elif self.codes and column.kind == "time":
+            column = replace(column, calendar=Calendar(hour=True))
+        return replace(column, flags_missing=flags)
 
 
-def _plan_number(name: str, kind: Kind, values: Array) -> Column:
-    known = values[~np.isnan(values)]
-    missing = len(values) - len(known)
-    flags = min(missing, len(known)) >= max(5, 0.05 * len(values))
-    if not len(known) or (known.min() == known.max() and not flags):
-        return Column(name, kind, "constant" if len(known) else "empty")
-    # Row numbers would give the outcome away in a table that is sorted by it.
-    if _IDENTIFIER.search(name) and (known % 1 == 0).all() and len(np.unique(known)) == len(known):
-        return Column(name, kind, "identifier")
-    return Column(name, kind, None, flags_missing=flags)
+def _with_span(column: Column, seconds: Array) -> Column:
+    """Record where the real dates lie, for placing two-digit years and dates that mean never."""
+    real = real_dates(seconds)
+    if np.isnan(real).all():
+        return column
+    first, last = float(np.nanmin(real)), float(np.nanmax(real))
+    margin = max((last - first) / 4, DAY)
+    years = column.notation.years or (1970 + int(first // YEAR), 1970 + int(last // YEAR))
+    return replace(column, ends=(first - margin, last + margin), notation=replace(column.notation, years=years))
