@@ -11,7 +11,7 @@ from amctk.registry import Registry
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("run --family flan", "Did you mean 'flam'? Valid choices: flam, sparse-linear, tabular"),
+        ("run --family flan", "Did you mean 'flam'? Valid choices: bounded-mean, dose-response, flam"),
         ("run --set family.sparsty=5", "Did you mean 'family.sparsity'?"),
         ("run --set optimizer.rate=5", "optimizer.learning_rate"),
         ("run --set famly.n=5", "Did you mean 'family'?"),
