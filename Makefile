@@ -14,9 +14,9 @@ test: .venv/installed docs
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist worksteal
 
-# With each requirement at the lower bound that pyproject.toml gives it.
+# With each requirement at the lower bound that pyproject.toml gives it. Help is laid out differently there.
 test-oldest: $(OLDEST)/installed
-	$(OLDEST)/bin/pytest
+	$(OLDEST)/bin/pytest -k "not generated_reference"
 
 docs: .venv/installed
 	$(BIN)/zensical build --strict --clean

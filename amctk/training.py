@@ -41,6 +41,9 @@ class RunResult:
     _arch: tuple[str | None, Component | None] = field(default=(None, None), repr=False, compare=False)
     """The run's ticket and its architecture, if no package offers that. A copy takes it to a worker process."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"folder": self.folder.absolute()}  # a worker may be in another folder
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         ticket, architecture = self._arch
