@@ -107,10 +107,12 @@ def test_a_broken_plugin_is_reported_and_the_rest_work(cli, install, name, sourc
 
 def test_two_components_with_one_name_is_an_error_that_names_both_packages(cli, install):
     install("rival", "from amctk_flam import amctk_components")
-    for result in (cli("run", "--family", "flam"), cli("plugins")):
+    assert Registry.discover().entry("family", "flam").package == "rival (rival)"  # a bundled one gives way
+    install("other", "from amctk_flam import amctk_components")
+    for result in (cli("run", "--family", "flam", "--steps", 1), cli("plugins")):
         assert result.code == 2
         assert "rival" in result.err
-        assert "amctk (amctk_flam)" in result.err
+        assert "other (other)" in result.err
     assert Registry.discover().entry("family", "tabular")
 
 

@@ -152,10 +152,13 @@ def test_a_run_trains_over_ranges_of_sizes():
 
 
 PAIRS = [
-    {"family.name": family, **arch}
-    for family in REGISTRY.names("family")
+    {"family.name": family, "loss.name": "log-loss" if "logistic" in family else "excess", **arch}
+    for family in ("flam", "sparse-linear", "sparse-logistic", "tabular")
     for arch in ({"arch.name": "ridgenet", "arch.rounds": 1}, {"arch.name": "fourmodule"})
 ] + [{"arch.name": "fourmodule", "arch.preset": "paper"}]
+PAIRS += [
+    {"family.name": name, "family.p": 1} for name in ("bounded-mean", "dose-response", "normal-mean", "sinusoid")
+]
 
 
 @pytest.mark.parametrize("overrides", PAIRS, ids=lambda overrides: "-".join(map(str, overrides.values())))
@@ -178,7 +181,7 @@ def test_a_step_stays_on_its_device_and_never_reads_a_value(overrides):
             strays.extend(operation for tensor in tensors if tensor.dim() and not tensor.is_meta)
             return result
 
-    game = game_for(overrides | {"loss.name": "excess"}, device=torch.device("meta"))
+    game = game_for(overrides, device=torch.device("meta"))
     with Watch():
         assert game.step(0, 10).risk.is_meta
     assert strays == []

@@ -67,7 +67,9 @@ class Problem(Signal):
     numbers: int = 1
     """How many numbers such a target has."""
     units: Units = "level"
-    """How such numbers follow the units of the data: as a mean does, as a difference does, or not at all."""
+    """How such numbers follow the units of the data: as a mean does, as a difference does, or not at all.
+
+    They follow y or, with no outcome, the columns of x in turn."""
     distribution: bool = False
     """Whether to predict quantiles too: of a new outcome, or else of the unknown target."""
     symmetries: Symmetry = None  # type: ignore[assignment]

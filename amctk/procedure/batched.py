@@ -46,13 +46,12 @@ class Procedure(nn.Module):
         """Show the architecture what the family's tasks look like on its own scale."""
         tasks, problem = tasks.map(lambda part: part.to(self.working_type)), self.problem
         features = Features.of(tasks.x, problem.symmetries, tasks.categorical, problem.missing, problem.missing)
-        scale = Outcomes.of(tasks.y, problem, self.architecture.scope).scale
-        truth, units = tasks.mean, scale if problem.outcome else features.shown
+        outcomes = Outcomes.of(tasks.y, problem, self.architecture.scope)
+        truth, units = tasks.mean, outcomes.target_scale(features.shown)
         if problem.units != "none" and problem.outcome != "classes":
-            centre, inverse_sd = units.mean.flatten(1), units.inverse_sd.flatten(1)
-            truth = (truth - centre * (problem.units == "level")) * inverse_sd
+            truth = (truth - units.mean * (problem.units == "level")) * units.inverse_sd
         x, new_x = (features.prepare(values, problem.missing) for values in (tasks.x, tasks.new_x))
-        shown = replace(tasks, x=x, y=scale.apply(tasks.y), new_x=new_x, mean=truth, new_y=None)
+        shown = replace(tasks, x=x, y=outcomes.scale.apply(tasks.y), new_x=new_x, mean=truth, new_y=None)
         self.architecture.calibrate(shown.map(lambda part: part.to(self.working_type)))
 
     def fit(self, x: Tensor, y: Tensor, classes: int | None = None, **inputs: Tensor) -> Fit:

@@ -44,12 +44,19 @@ class Outcomes:
             flipped = torch.cat([flipped[..., :1], flipped[..., 1:].flip(-1)], -1)
         return (upright + (self.mirror(flipped) if self.problem.units == "level" else -flipped)) / 2
 
+    def target_scale(self, features: Scale) -> Scale:
+        """That of y. With no outcome, the numbers follow the columns of `features` in turn."""
+        if self.problem.outcome:
+            return self.scale
+        p = features.mean.shape[2]
+        columns = torch.arange(self.problem.numbers, device=features.mean.device) % p
+        return Scale(features.mean[:, 0, columns], features.sd[:, 0, columns], features.inverse_sd[:, 0, columns])
+
     def predictions(self, outputs: Tensor, features: Scale) -> Tensor:
-        """With no outcome, a target follows the units of the `features` instead."""
         problem = self.problem
         if problem.units == "none":
             return outputs
-        scale = self.scale if problem.outcome else features
+        scale = self.target_scale(features)
         centre, sd = (part.view(len(part), -1, *[1] * (outputs.dim() - 2)) for part in (scale.mean, scale.sd))
         change = sd * outputs
         if problem.units == "difference":

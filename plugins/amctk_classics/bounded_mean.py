@@ -1,12 +1,13 @@
 """The mean of any distribution on [0, 1]."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
 from amctk import Description, Estimate, ModelFamily, Problem, Random, Size, Tasks
+from amctk_classics.shrunken_mean import ShrunkenMean
 
 PIECES = 4
 
@@ -41,6 +42,9 @@ class BoundedMean(ModelFamily):
         """A fair coin, and the two constants."""
         centres = torch.tensor([[-2.0, 2], [-2, -2], [2, 2]]).repeat(1, PIECES // 2)
         return torch.stack([0 * centres, centres, 0 * centres], -1)
+
+    def baselines(self) -> dict[str, Any]:
+        return {"minimax": ShrunkenMean(0.5, self.size.n**0.5), "sample mean": ShrunkenMean(0.5, 0.0)}
 
     def describe(self, latent: Tensor) -> Description:
         pieces = zip(*(part.tolist() for part in _pieces(latent)), strict=True)

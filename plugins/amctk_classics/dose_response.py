@@ -11,7 +11,7 @@ from torch import Tensor
 from amctk import Description, Problem, Random, Size, Symmetry, Tasks
 from amctk_classics.box import BoxFamily
 
-LOG_DOSES = torch.linspace(-3, 3, 8, dtype=torch.float64)
+DOSES = 8
 
 
 class DoseResponse(BoxFamily):
@@ -30,7 +30,8 @@ class DoseResponse(BoxFamily):
         p: Literal[1] = 1
 
     def simulate(self, latents: Tensor, size: Size, random: Random) -> Tasks:
-        design = LOG_DOSES[torch.arange(size.n) % len(LOG_DOSES)].to(latents).expand(len(latents), -1)
+        turns = torch.arange(size.n, device=latents.device).to(latents) % DOSES
+        design = (6 * turns / (DOSES - 1) - 3).expand(len(latents), -1)
         x = torch.cat([design, random.uniform(len(latents), size.test_points, low=-3, high=3)], 1)
         mean = self._curve(latents, x)
         return Tasks.from_rows(x[..., None], mean + random.normal(*x.shape), mean, 1.0, size.n)

@@ -4,6 +4,7 @@ from pydantic import Field
 from torch import Tensor, pi
 
 from amctk import Description, ModelFamily, Problem, Random, Size, Symmetry, Tasks
+from amctk_classics.shrunken_mean import ShrunkenMean
 
 
 class NormalMean(ModelFamily):
@@ -27,6 +28,9 @@ class NormalMean(ModelFamily):
         # The radius is a sine of the latent's norm, so it reaches the bound smoothly.
         theta = self.options.bound * 2 * latents * (2 * latents.norm(dim=2, keepdim=True) / pi).sinc()
         return Tasks.from_numbers(theta + random.normal(len(theta), size.n, size.p), theta[:, 0])
+
+    def baselines(self) -> dict[str, Any]:
+        return {"best linear": ShrunkenMean(0.0, self.options.dim / self.options.bound**2)}
 
     def describe(self, latent: Tensor) -> Description:
         return Description(f"‖θ‖ = {self.simulate(latent[None], self.size, Random(0)).mean.norm():.3g}")

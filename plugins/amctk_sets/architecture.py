@@ -70,6 +70,7 @@ class Sets(EquivariantArchitecture):
         chosen = self.options
         self.symmetries = Symmetry.NONE if chosen.ordered else Symmetry.ROWS
         self.symmetries |= Symmetry.NONE if chosen.p else Symmetry.FEATURES
+        self.scope = _scope_of(chosen)
         self.network = Functions(chosen) if chosen.target in ("mean", "effect") else Numbers(chosen)
         self.x_units, self.y_units, self.weight_units = Units(chosen.p or 1), Units(1), Units(1)
         self.target_units = Units(chosen.numbers if chosen.target == "numbers" else 1)
@@ -105,7 +106,7 @@ class Sets(EquivariantArchitecture):
             raise InputError(f"Each feature has its own role in this model: it needs {chosen.p}, not {x.shape[2]}.")
         if (treatment is None) == ("treatment" in chosen.inputs):
             raise InputError(f"This model was trained with{'' if treatment is None else 'out'} a treatment.")
-        weights = torch.ones_like(y) if weights is None else self.weight_units(weights)
+        weights = self.weight_units(torch.ones_like(y) if weights is None else weights)
         data = Data(self.x_units(x), self.y_units(y), weights, None if treatment is None else treatment - 0.5, [])
         levels = None
         if categorical is not None or "categorical" in chosen.inputs:
@@ -135,3 +136,14 @@ class Sets(EquivariantArchitecture):
             return self.x_units(x), []
         values, marks = levels.describe(x, self.x_units(x), leave_out)
         return values, marks if "categorical" in self.options.inputs else []
+
+
+def _scope_of(options: SetsOptions) -> Scope:
+    """The part of the class's scope that one choice of options serves. Weights and categories always work."""
+    return replace(
+        Sets.scope,
+        targets=("numbers" if options.target == "feature numbers" else options.target,),
+        inputs=tuple(name for name in Sets.scope.inputs if name != "treatment" or name in options.inputs),
+        links=() if (options.target, options.link) == ("mean", "identity") else Sets.scope.links,
+        distributions=options.quantiles,
+    )

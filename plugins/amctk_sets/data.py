@@ -30,14 +30,15 @@ class Data:
         if self.treatment is not None:
             channels.append(2 * self.treatment)
         if options.ordered:
-            channels.append(torch.linspace(-2, 2, self.y.shape[1]).to(self.y).expand_as(self.y))
+            channels.append(4 * torch.ones_like(self.y).cumsum(1) / self.y.shape[1] - 2)
         return channels
 
     def size_channels(self) -> Tensor:
         """(tasks, 1, SIZE_CHANNELS): how much data there is."""
         n, p = self.x.shape[1:]
-        sizes = self.x.new_tensor([math.log(n / 20), 3 / math.sqrt(n) - 1, math.log(p) / 2])
-        return torch.cat([sizes.expand(len(self.x), -1), (self.weights.mean(1, True) + 1e-6).log()], 1)[:, None]
+        weight = (self.weights.mean(1, keepdim=True) + 1e-6).log()
+        sizes = (math.log(n / 20), 3 / math.sqrt(n) - 1, math.log(p) / 2)
+        return torch.stack([*(torch.full_like(weight, size) for size in sizes), weight], -1)
 
 
 SIZE_CHANNELS = 4

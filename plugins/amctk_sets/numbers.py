@@ -52,12 +52,12 @@ class Numbers(nn.Module):
         if data.marks:  # a level's mean outcome has no ties or spacings worth reading
             x_channels[VALUE_CHANNELS:] = [part * (1 - data.marks[0]) for part in x_channels[VALUE_CHANNELS:]]
         values, own = grouped([data.x], options), [part[..., None] for part in data.row_channels(options)]
-        means, sds, slopes = grouped([x_mean], options), grouped([x_sd], options), list[Tensor]()
+        means, sds = grouped([x_mean], options), grouped([x_sd], options)
+        slopes = self._slopes(data) if options.outcome else []
         if options.outcome:
             y_channels, y_mean, y_sd = self._describe(data.y[..., None], shares)
             values, own = join(values, data.y[..., None, None]), [*own, *y_channels[1:]]
             means, sds = join(means, y_mean[:, None]), join(sds, y_sd[:, None])
-            slopes = self._slopes(data)
 
         hidden = self.first_rows(join(grouped(x_channels + data.marks, options), *(c[:, :, None] for c in own)))
         # Rows count alike here, and their weights are among their channels.
