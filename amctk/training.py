@@ -147,7 +147,7 @@ def run(
                 with writing_to(folder):
                     Model(players.procedure, resolved, state.curve, start.provenance).save(folder / MODEL_FILE)
                 tracker.attach(folder / MODEL_FILE)
-            closing = close_run(players.procedure.eval(), players.family, registry, chosen_device, state.seconds)
+            closing = close_run(players, registry, chosen_device, state.seconds)
             tracker.log(state.step, closing.metrics())
     ticket, link = start.provenance.ticket, tracker.link or state.tracking
     return RunResult(

@@ -68,8 +68,8 @@ def _batched_and_single(name):
     import torch
 
     from amctk import Random
-    from amctk.evaluation.measuring.risk import ModelPredictor
-    from amctk.evaluation.measuring.targets import choose_family
+    from amctk.evaluation.measuring.choosing import choose_family
+    from amctk.evaluation.measuring.predictors import ModelPredictor
     from amctk.model import Model
     from amctk.registry import Registry
 
@@ -79,7 +79,7 @@ def _batched_and_single(name):
     predictor = ModelPredictor(name, model.procedure, torch.device("cpu"))
     parts = [tasks[index : index + 1] for index in range(256)]
     single = median_seconds(lambda: [model.procedure(part.x, part.y, part.new_x) for part in parts])
-    return median_seconds(lambda: predictor.risks(tasks)) / 256, single / 256
+    return median_seconds(lambda: predictor.predict(tasks)) / 256, single / 256
 
 
 def batching():

@@ -85,7 +85,7 @@ def linear():
 
 
 def worst_cases():
-    from amctk.evaluation.measuring.targets import choose_family, family_baselines
+    from amctk.evaluation.measuring.choosing import choose_family, family_baselines
     from amctk.model import Model
     from amctk.registry import Registry
 

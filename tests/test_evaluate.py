@@ -62,3 +62,42 @@ def test_real_tables_are_scored_on_held_out_rows_relative_to_their_variance():
     (row,) = amctk.evaluate("general", data="tables", repeats=2, progress=False).rows
     assert list(row.scores) == ["model", "ridge", "lasso", "extra trees", "gaussian process"]
     assert all(0.46 < score.risk < 0.66 for score in row.scores.values())
+
+
+def test_differences_are_paired():
+    baselines = {"plain": LinearRegression()}
+    result = amctk.evaluate(
+        "linear-s5", options={"family.n": 300}, baselines=baselines, repeats=200, progress=False
+    )
+    for row in result.rows:
+        ours, theirs = row.scores["model"], row.scores["plain"]
+        assert theirs.difference.risk == pytest.approx(theirs.risk - ours.risk)
+        assert theirs.difference.se < 0.6 * np.hypot(ours.se, theirs.se)
+    assert "plain − model" in str(result)
+
+
+def test_the_loss_is_the_runs_unless_another_is_asked_for(train):
+    run = train(loss="mae")
+    own, squared = (amctk.evaluate(run, loss=loss, baselines=False, progress=False) for loss in (None, "mse"))
+    assert (run.closing.loss, own.loss, squared.loss) == ("mae", {"name": "mae"}, {"name": "mse"})
+    assert own.rows[0].scores["model"].risk ** 2 < squared.rows[0].scores["model"].risk
+    assert amctk.audit(run, minutes=0.001, progress=False).loss == {"name": "mae"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--data . --family flam", "place of a family"),
+        ("--data . --set family.n=5", "place of a family"),
+        ("--data . --device cuda:99", "not available"),
+        ("--data . --rows 1000000000000", "at most"),
+        ("--rows 50", "for real tables"),
+        ("--full --repeats 5", "one of them"),
+        ("--repeats 1000000000000", "at most"),
+        ("--set loss.power=3", "power"),
+    ],
+)
+def test_no_flag_is_ignored_and_no_absurd_size_is_tried(cli, flags, words):
+    result = cli("evaluate", "linear-s1", *flags.split())
+    assert result.code == 2
+    assert words in result.err

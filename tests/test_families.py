@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 from amctk import Estimate, Random, Size
 from amctk.blocks import ball_latent, ball_point, bayes_floor, correlated_normal
-from amctk.evaluation.measuring.risk import EstimatorPredictor
+from amctk.evaluation.measuring.estimators import EstimatorPredictor
 from amctk.testing import latents
 from amctk_flam import Flam
 from amctk_flam.baseline import FusedLassoAdditive, FusedPath
@@ -81,8 +81,8 @@ def test_scenario_functions_have_the_published_variations():
 
 def test_ols_has_its_known_risk():
     family = SparseLinear(sparsity=5)
-    risks = EstimatorPredictor("ols", LinearRegression(), 1).risks(family.broad_tasks(3000, family.size, Random(0)))
-    found = Estimate.of(risks)
+    tasks = family.broad_tasks(3000, family.size, Random(0))
+    found = Estimate.of(tasks.risks(EstimatorPredictor("ols", LinearRegression(), in_workers=False).predict(tasks)))
     assert found.se < 0.0015
     assert found.risk == pytest.approx(1 / 100 + 1.01 * 10 / 88, abs=3 * found.se)
 

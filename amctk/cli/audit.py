@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from amctk.cli.outputs import check_outputs, files_of
+from amctk.cli.streams import stray_output_to_stderr
 
 if TYPE_CHECKING:
     from amctk.evaluation.auditing import Audit, Finding
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 def audit(
     *targets: str,
     family: str | None = None,
+    loss: str | None = None,
     assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
     relative_to: str | None = None,
     minutes: float = 1.0,
@@ -28,7 +30,8 @@ def audit(
     Args:
         targets: Models, or module:name of scikit-learn-style estimators, classes or factories.
         family: The family to search (the first model's own by default).
-        assignments: A change to the family, such as family.sparsity=5. May be repeated.
+        loss: The loss to measure (the first model's own by default, or else the family's).
+        assignments: A change to the family or the loss, such as family.sparsity=5. May be repeated.
         relative_to: Search instead for where each target loses most to this one.
         minutes: The time budget, for all targets together.
         seed: Seeds the search.
@@ -44,18 +47,20 @@ def audit(
 
     keep_freed_memory()
     check_outputs([report], files_of(*targets, relative_to))
-    if export and export.exists() and any(export.iterdir()):
+    if export and export.exists() and (export.is_file() or any(export.iterdir())):
         raise amctk.InputError(f"{export} is not empty. Choose a new folder for --export.")
     options = parse_assignments(assignments or [])
-    result = amctk.audit(
-        *targets,
-        family=family,
-        options=options,
-        relative_to=relative_to,
-        minutes=minutes,
-        seed=seed,
-        device=device,
-    )
+    with stray_output_to_stderr():
+        result = amctk.audit(
+            *targets,
+            family=family,
+            loss=loss,
+            options=options,
+            relative_to=relative_to,
+            minutes=minutes,
+            seed=seed,
+            device=device,
+        )
     if json:
         objects = [_as_object(result, finding) for finding in result.findings]
         show_json(objects if len(objects) > 1 else objects[0])
@@ -64,7 +69,7 @@ def audit(
         show(f"\n{result.summary()}")
     if export:
         say(f"Wrote {len(result.export(export))} files to {export}.")
-    elif any(finding.failure for finding in result.findings):
+    elif any(finding.failure and finding.samples for finding in result.everything()):
         say("Add --export FOLDER to save the data that caused a failure. The JSON also holds it.")
     if report:
         from amctk.reports.auditing import write_audit_report
@@ -73,14 +78,11 @@ def audit(
 
 
 def _as_object(result: "Audit", finding: "Finding") -> dict[str, Any]:
-    failure = None
-    if finding.failure:
-        cells = {name: getattr(finding.samples, name)[0].numpy() for name in ("x", "y", "new_x")}
-        failure = {"error": finding.failure} | {name: _nulls_for_nan(values) for name, values in cells.items()}
     return {
         "target": finding.target,
         "risk": finding.risk,
         "se": finding.se,
+        "search_se": finding.search_se,
         "data_sets": finding.data_sets,
         "description": finding.description.text,
         "floor": result.floor,
@@ -88,8 +90,20 @@ def _as_object(result: "Audit", finding: "Finding") -> dict[str, Any]:
         "relative_to": result.relative_to,
         "excess": finding.excess,
         "family": result.family,
-        "failure": failure,
+        "loss": result.loss,
+        "notes": result.notes,
+        "failure": _failure(finding),
+        "reference_failure": result.reference_failure and _failure(result.reference_failure),
     }
+
+
+def _failure(finding: "Finding") -> dict[str, Any] | None:
+    """The error and, where it is known, all that the estimator was given."""
+    if not finding.failure:
+        return None
+    fields = finding.samples.fields() if finding.samples else {}
+    given = [name for name in fields if name not in ("mean", "noise_sd", "new_y")]
+    return {"error": finding.failure} | {name: _nulls_for_nan(fields[name][0].numpy()) for name in given}
 
 
 def _nulls_for_nan(values: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from amctk.cli.outputs import check_outputs, files_of
+from amctk.cli.streams import stray_output_to_stderr
 
 
 def evaluate(
@@ -14,11 +15,12 @@ def evaluate(
     *,
     data: Path | None = None,
     family: str | None = None,
+    loss: str | None = None,
     assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
     repeats: int | None = None,
     full: bool = False,
     no_baselines: bool = False,
-    rows: int = 100,
+    rows: int | None = None,
     seed: int = 0,
     device: str = "auto",
     json: bool = False,
@@ -30,11 +32,12 @@ def evaluate(
         model: A shipped model's name, or a run's folder.
         data: A folder of CSV files with the outcome last, to use instead of simulated scenarios.
         family: Whose scenarios to run (the model's own by default).
-        assignments: A change to the family, such as family.n=50. May be repeated.
+        loss: The loss to measure (the model's own by default; with --data, mse).
+        assignments: A change to the family or the loss, such as family.n=50. May be repeated.
         repeats: Data sets for each scenario. The default takes about a minute in all.
         full: Use the paper's numbers of repeats.
         no_baselines: Measure the model alone, which is much faster.
-        rows: With --data, how many rows to fit.
+        rows: With --data, how many rows to fit (100 by default).
         seed: Seeds the data sets.
         device: auto, cpu, cuda or cuda:N.
         json: Print JSON instead of tables.
@@ -47,25 +50,29 @@ def evaluate(
 
     keep_freed_memory()
     check_outputs([report], files_of(model, data))
-    result = amctk.evaluate(
-        model,
-        data=data,
-        family=family,
-        options=parse_assignments(assignments or []),
-        repeats=repeats,
-        full=full,
-        baselines=not no_baselines,
-        rows=rows,
-        seed=seed,
-        device=device,
-    )
+    with stray_output_to_stderr():
+        result = amctk.evaluate(
+            model,
+            data=data,
+            family=family,
+            loss=loss,
+            options=parse_assignments(assignments or []),
+            repeats=repeats,
+            full=full,
+            baselines=not no_baselines,
+            rows=rows,
+            seed=seed,
+            device=device,
+        )
     if json:
-        show_json({"model": result.model, "measure": result.measure, "rows": result.rows})
+        show_json({name: getattr(result, name) for name in ("model", "measure", "loss", "rows", "notes")})
     else:
-        show(f"{result.measure}, ± one standard error.\n")
-        show_table(*result.table())
-        show("")
-        show_table(*result.timings())
+        show(f"{result.measure}, ± one standard error.")
+        for table in filter(None, (result.table(), result.differences(), result.timings())):
+            show("")
+            show_table(*table)
+        for note in result.notes:
+            show(f"\n{note}")
     if report:
         from amctk.reports.evaluation import write_evaluation_report
 

@@ -1,71 +1,113 @@
 """The short measurements that end every run."""
 
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
-from amctk.evaluation.auditing.command import DEFAULT_ADVERSARY, Finding, find_worst_case
-from amctk.evaluation.auditing.search import Search
-from amctk.evaluation.measuring.risk import EstimatorPredictor, Failure, ModelPredictor, Predictor, risks_until
-from amctk.evaluation.measuring.targets import family_baselines
-from amctk.interfaces import Estimate, ModelFamily, PriorNetwork, Random, Scenario
-from amctk.procedure import Procedure
+from amctk.engine.players import Players
+from amctk.errors import InputError
+from amctk.evaluation.auditing.results import Finding
+from amctk.evaluation.auditing.trials import Trials
+from amctk.evaluation.auditing.worst_case import as_finding, find_worst_case
+from amctk.evaluation.evaluating.comparing import compare
+from amctk.evaluation.evaluating.results import MODEL, Row
+from amctk.evaluation.measuring import clock
+from amctk.evaluation.measuring.choosing import choose_loss, common_problem, family_baselines
+from amctk.evaluation.measuring.estimators import EstimatorPredictor
+from amctk.evaluation.measuring.predictors import Failure, ModelPredictor, batch_limit
+from amctk.interfaces import Estimate, Random, Scenario, Tasks
 from amctk.registry import Registry
 
 STREAM = 3
 COMPARISON_SHARE, AUDIT_SHARE, LONGEST_RUN = 0.04, 0.07, 600.0
+FEWEST_DATA_SETS, BATCH = 4, 1024
 
 
 @dataclass(frozen=True)
 class Closing:
     """A first look at a new model."""
 
-    risks: dict[str, dict[str, Estimate]]
-    """By scenario, for "model" and for the family's first baseline, on the same data sets."""
+    rows: list[Row]
+    """The model and the family's first baseline, on the same data sets of each scenario."""
+    loss: str
+    """Of the comparison. It is the run's, unless that needs quantiles which the baseline lacks."""
     worst_case: Finding
+    """In the run's loss."""
+    notes: list[str]
+
+    @property
+    def risks(self) -> dict[str, dict[str, Estimate]]:
+        """By scenario, for "model" and for the baseline."""
+        return {
+            row.scenario: {name: Estimate(score.risk, score.se) for name, score in row.scores.items()}
+            for row in self.rows
+        }
 
     def table(self) -> tuple[list[str], list[list[str]]]:
-        names = next(iter(self.risks.values()), {})
-        return ["risk", *names], [[scenario, *map(str, row.values())] for scenario, row in self.risks.items()]
+        names = list(dict.fromkeys(name for row in self.rows for name in row.scores))
+        lines = [
+            [
+                row.scenario,
+                *(str(self.risks[row.scenario].get(name, "FAILED")) for name in names),
+                *(str(row.scores[name].difference) if name in row.scores else "" for name in names[1:]),
+            ]
+            for row in self.rows
+        ]
+        return [f"risk ({self.loss})", *names, *(f"{name} − {MODEL}" for name in names[1:])], lines
 
     def audit_summary(self) -> str:
         found = self.worst_case
-        return f"Worst case found by a short audit: {found.result()}, at {found.description.text}"
+        summary = f"Worst case found by a short audit: {found.result()}, at {found.description.text}"
+        return "\n".join([*self.notes, summary])
 
     def metrics(self) -> dict[str, float]:
         found = {"audit_worst_risk": self.worst_case.risk, "audit_worst_risk_se": self.worst_case.se}
         metrics = {key: value for key, value in found.items() if value is not None}
-        for number, row in enumerate(self.risks.values(), 1):
-            for role, estimate in zip(("risk", "baseline_risk"), row.values(), strict=False):
-                metrics[f"scenario_{number}_{role}"] = estimate.risk
+        for number, row in enumerate(self.rows, 1):
+            for role, score in zip(("risk", "baseline_risk"), row.scores.values(), strict=False):
+                metrics[f"scenario_{number}_{role}"] = score.risk
+                if score.difference:
+                    metrics[f"scenario_{number}_difference"] = score.difference.risk
+                    metrics[f"scenario_{number}_difference_se"] = score.difference.se
         return metrics
 
 
-def close_run(
-    procedure: Procedure, family: ModelFamily, registry: Registry, device: torch.device, run_seconds: float
-) -> Closing:
-    """Compare with a baseline and audit, each in a small share of the time that training took."""
-    seconds = min(run_seconds, LONGEST_RUN)
-    model = ModelPredictor("model", procedure, device)
-    # One process, because starting workers would take much of the time.
-    baselines = [EstimatorPredictor(name, other, jobs=1) for name, other in family_baselines(family).items()]
-    offered = family.scenarios()
-    scenarios = [scenario for scenario in offered if scenario.size.n == family.size.n] or offered
-    share = COMPARISON_SHARE * seconds / max(len(scenarios), 1)
+def close_run(players: Players, registry: Registry, device: torch.device, run_seconds: float) -> Closing:
+    """Audit, and compare with a baseline, each in a small share of the time that training took."""
+    family, seconds = players.family, min(run_seconds, LONGEST_RUN)
+    model = ModelPredictor(MODEL, players.procedure, device, problem=family.problem)
     try:
-        risks = {scenario.name: _compare([model, *baselines[:1]], scenario, share) for scenario in scenarios}
+        worst_case = find_worst_case(Trials(family, players.loss, model, None, seed=0), AUDIT_SHARE * seconds)
     except Failure as failure:
-        risks = {f"not measured: {failure}": {}}
-    search = Search(family, model, None, registry.find(PriorNetwork, DEFAULT_ADVERSARY), seed=0)
-    return Closing(risks, find_worst_case(search, AUDIT_SHARE * seconds))
+        worst_case = as_finding(failure)
+
+    baselines, notes = [], []
+    for name, estimator in list(family_baselines(family).items())[:1]:
+        # In this process, because starting workers would take much of the time.
+        baseline = EstimatorPredictor(name, estimator, in_workers=False, problem=family.problem)
+        try:
+            baseline.prepare()
+            baselines.append(baseline)
+        except InputError as error:
+            notes.append(str(error))
+    problem = common_problem(family.problem, [model, *baselines])
+    loss = players.loss if players.loss.serves(problem) else choose_loss(None, {}, [], problem, registry)
+    offered, rows = family.scenarios(), list[Row]()
+    scenarios = [scenario for scenario in offered if scenario.size.n == family.size.n] or offered
+    for scenario in scenarios:
+        batches = _batches(scenario, COMPARISON_SHARE * seconds / len(scenarios))
+        try:
+            rows.append(compare(model, baselines, loss, scenario, batches))
+        except Failure as failure:
+            notes.append(f"{scenario.name} was not measured: the {failure}")
+    notes += [note for baseline in baselines for note in sorted(baseline.notes)]
+    notes += dict.fromkeys(text for row in rows for text in row.failures.values())
+    return Closing(rows, loss.name, worst_case, notes)
 
 
-def _compare(predictors: list[Predictor], scenario: Scenario, seconds: float) -> dict[str, Estimate]:
-    def draw(count: int, batch: int) -> list[Tensor]:
-        tasks = scenario.simulate(count, scenario.size, Random(0, STREAM, batch))
-        return [predictor.risks(tasks) for predictor in predictors]
-
-    draws = risks_until(time.monotonic() + seconds, draw, scenario.full_repeats)
-    return {predictor.name: Estimate.of(risks) for predictor, risks in zip(predictors, draws, strict=True)}
+def _batches(scenario: Scenario, seconds: float) -> Iterator[Tasks]:
+    largest = batch_limit(scenario.size, BATCH)
+    counts = clock.batches_until(clock.now() + seconds, FEWEST_DATA_SETS, scenario.full_repeats, largest)
+    for index, count in enumerate(counts):
+        yield scenario.simulate(count, scenario.size, Random(0, STREAM, index))

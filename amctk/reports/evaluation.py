@@ -7,30 +7,39 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from amctk.evaluation.evaluating import Evaluation, Example, Row
-from amctk.plotting import STYLE, leading_feature, panels
+from amctk.interfaces import Problem
+from amctk.plotting import STYLE, panels
+from amctk.reports.data_sets import plot_data_set
 from amctk.reports.page import Section, write_page
 
 
 @mpl.rc_context(STYLE)
 def write_evaluation_report(evaluation: Evaluation, path: Path) -> None:
-    risks = f"{evaluation.measure}, ± one standard error. Published figures are quoted, not measured here."
-    fits = "One data set from each scenario, at its new points, along the feature that matters most."
-    sections = [
-        Section("Risks", risks, evaluation.table(), plot_risks(evaluation.rows)),
-        Section("Fitted against true", fits, figure=_plot_examples(evaluation.examples)),
+    quoted = ["Published figures are quoted, not measured here."] * any(row.published for row in evaluation.rows)
+    risks = " ".join([f"{evaluation.measure}, ± one standard error.", *quoted, *evaluation.notes])
+    paired = "Each baseline's risk minus the model's, on the same data sets. Above 0, the model is better."
+    fits = "One data set from each scenario. New points lie along the feature that matters most."
+    sections = [Section("Risks", risks, evaluation.table(), plot_risks(evaluation.rows))]
+    if differences := evaluation.differences():
+        sections.append(Section("Paired differences", paired, differences))
+    sections += [
+        Section("Fitted against true", fits, figure=_plot_examples(evaluation.examples, evaluation.problem)),
         Section("Time", "One fit and its predictions, on one core.", evaluation.timings()),
-        Section("Training", "The loss against a prior that grows harder.", figure=_plot_curve(evaluation.curve)),
     ]
+    if evaluation.curve:
+        training = "The loss against a prior that grows harder."
+        sections.append(Section("Training", training, figure=_plot_curve(evaluation.curve)))
     write_page(path, f"Evaluation of {evaluation.model}", sections)
 
 
 def plot_risks(rows: list[Row]) -> Figure:
     sizes = list(dict.fromkeys(row.n for row in rows))
+    names = dict.fromkeys(name for row in rows for name in row.scores)
     figure, axes = panels(len(sizes), height=3)
     figure.set_figwidth(10)
     for n, panel in zip(sizes, axes, strict=True):
         group = [row for row in rows if row.n == n]
-        bars = {name: [(row.scores[name].risk, row.scores[name].se) for row in group] for name in group[0].scores}
+        bars = {name: [_bar(row, name) for row in group] for name in names}
         if all("best" in row.published for row in group):
             bars["best published"] = [(row.published["best"], 0.0) for row in group]
         width = 0.8 / len(bars)
@@ -51,15 +60,16 @@ def plot_risks(rows: list[Row]) -> Figure:
     return figure
 
 
-def _plot_examples(examples: list[Example]) -> Figure:
+def _bar(row: Row, name: str) -> tuple[float, float]:
+    return (row.scores[name].risk, row.scores[name].se) if name in row.scores else (np.nan, np.nan)
+
+
+def _plot_examples(examples: list[Example], problem: Problem) -> Figure:
     figure, axes = panels(len(examples))
     for example, panel in zip(examples, axes, strict=True):
-        x, mean = example.task.new_x[0].numpy(), example.task.mean[0].numpy()
-        feature = leading_feature(x, mean)
-        panel.scatter(x[:, feature], mean, 9, "0.6", linewidths=0, label="true")
-        panel.scatter(x[:, feature], example.predictions.numpy(), 4, "C0", linewidths=0, label="fitted")
+        plot_data_set(panel, example.task, problem, example.predictions)
         panel.set_title(example.scenario)
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, markerscale=2)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, markerscale=2)
     return figure
 
 

@@ -1,96 +1,40 @@
-"""`amctk.evaluate`: a model beside its baselines, on a family's scenarios or on real tables."""
+"""`amctk.evaluate`: choosing the scenarios, the baselines and the loss."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from amctk.devices import choose_device, split
 from amctk.errors import InputError
-from amctk.evaluation.evaluating.peers import standard_peers
-from amctk.evaluation.evaluating.real_tables import table_scenarios
-from amctk.evaluation.measuring.risk import EstimatorPredictor, Predictor
-from amctk.evaluation.measuring.targets import choose_family, family_baselines, model_predictor
-from amctk.evaluation.measuring.text import as_text
-from amctk.interfaces import Estimate, ModelFamily, Random, Symmetry, Tasks
+from amctk.evaluation.evaluating.comparing import compare
+from amctk.evaluation.evaluating.results import MODEL, Evaluation, Example
+from amctk.evaluation.measuring import choosing
+from amctk.evaluation.measuring.estimators import EstimatorPredictor
+from amctk.evaluation.measuring.predictors import Predictor, batch_limit, that_load
+from amctk.evaluation.measuring.text import loss_in_words
+from amctk.interfaces import Loss, ModelFamily, Problem, Random, Scenario, Symmetry, Tasks
 from amctk.model import Model
 from amctk.progress import progress_bar
-from amctk.registry import Registry
-from amctk.regressor.estimator import AMCRegressor
+from amctk.registry import Registry, record
 
 STREAM = 1
 """Training draws from streams of two keys, so streams of more keys are always fresh."""
+BATCH, DEFAULT_ROWS = 200, 100
+MOST_REPEATS, MOST_ROWS, MOST_PROCESS_ROWS = 1_000_000, 100_000, 2000
+PATIENCE_SECONDS, PATIENCE_CELLS = 30.0, 5000
+"""How long one fit may take before it counts as a hang. On more cells than that, it grows as their square."""
 
 
 @dataclass(frozen=True)
-class Score:
-    """One estimator in one scenario."""
+class _Subject:
+    """What is to be measured, and on what."""
 
-    risk: float
-    se: float
-    seconds_per_fit: float
-
-
-@dataclass(frozen=True)
-class Row:
-    """One scenario. Every estimator saw the same `repeats` data sets."""
-
-    scenario: str
-    n: int
-    repeats: int
-    scores: dict[str, Score]
-    """By estimator. The model is "model"."""
-    published: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Example:
-    """One data set from a scenario, and the model's predictions for it."""
-
-    scenario: str
-    task: Tasks
-    predictions: torch.Tensor
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """What `evaluate` measured."""
-
-    model: str
-    measure: str
-    """What the risks are, in words."""
-    rows: list[Row]
-    curve: list[tuple[int, float]] = field(repr=False)
-    examples: list[Example] = field(repr=False)
-
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """The header and the rows, as text."""
-        names = list(self.rows[0].scores)
-        quoted = list(dict.fromkeys(name for row in self.rows for name in row.published))
-        lines = [
-            [
-                *map(str, (row.scenario, row.n, row.repeats)),
-                *(str(Estimate(score.risk, score.se)) for score in row.scores.values()),
-                *(f"{row.published[name]:.2f}" if name in row.published else "" for name in quoted),
-            ]
-            for row in self.rows
-        ]
-        return ["scenario", "n", "data sets", *names, *(f"published {name}" for name in quoted)], lines
-
-    def __str__(self) -> str:
-        return as_text(*self.table())
-
-    def timings(self) -> tuple[list[str], list[list[str]]]:
-        """Milliseconds for a fit and its predictions on one core, at each n."""
-        names, lines = list(self.rows[0].scores), []
-        for n in dict.fromkeys(row.n for row in self.rows):
-            rows = [row for row in self.rows if row.n == n]
-            times = [sum(row.scores[name].seconds_per_fit for row in rows) / len(rows) for name in names]
-            lines.append([f"n = {n}", *(f"{1000 * seconds:.3g}" for seconds in times)])
-        return ["ms per fit", *names], lines
+    ours: Predictor
+    scenarios: Sequence[Scenario]
+    usual_baselines: Mapping[str, Any]
+    place: str
 
 
 def evaluate(
@@ -98,11 +42,12 @@ def evaluate(
     *,
     data: str | PathLike[str] | None = None,
     family: str | ModelFamily | None = None,
+    loss: str | Loss | None = None,
     options: Mapping[str, Any] | None = None,
     repeats: int | None = None,
     full: bool = False,
     baselines: bool | Mapping[str, Any] = True,
-    rows: int = 100,
+    rows: int | None = None,
     seed: int = 0,
     device: str = "auto",
     progress: bool = True,
@@ -113,57 +58,95 @@ def evaluate(
         model: A shipped model's name, or a run's folder.
         data: A folder of CSV files with the outcome last, to use instead of simulated scenarios.
         family: Whose scenarios to run. By default the model's own.
-        options: Changes to the family, as for `--set`: `{"family.n": 50}`.
+        loss: A registered name or an object. By default the model's own or, with `data`, "mse".
+        options: Changes to the family or the loss, as for `--set`: `{"family.n": 50}`.
         repeats: Data sets for each scenario. The default takes about a minute in all.
         full: Use the paper's numbers of repeats.
         baselines: Whether to run the usual baselines, or scikit-learn-style estimators by name.
-        rows: With `data`, how many rows to fit.
+        rows: With `data`, how many rows to fit. The default is 100.
         seed: Seeds the data sets.
         device: Where the model runs.
         progress: Whether to show progress on standard error.
     """
-    if (repeats is not None and repeats < 2) or rows < 2 or seed < 0:
-        raise InputError("repeats and rows must be at least 2, and the seed cannot be negative.")
-    if not isinstance(baselines, bool | Mapping) or (isinstance(baselines, Mapping) and "model" in baselines):
+    options = options or {}
+    _check_numbers(repeats, full, rows, seed)
+    if not isinstance(baselines, bool | Mapping) or (isinstance(baselines, Mapping) and MODEL in baselines):
         raise InputError('baselines must be True, False, or a dict of estimators under names other than "model".')
+    if data is None and rows is not None:
+        raise InputError("rows is for real tables, with data. For a family, set family.n.")
+    if data is not None and (family is not None or choosing.changes_to("family", options)):
+        raise InputError("With data, the tables take the place of a family: leave out family and its options.")
     registry = Registry.discover()
     loaded = Model.load(model, registry)
-    ours: Predictor
     if data is None:
-        chosen = choose_family(family, options or {}, [loaded], registry)
-        scenarios, usual = chosen.scenarios(), family_baselines(chosen)
-        if Symmetry.ROWS not in loaded.procedure.architecture.symmetries:
-            scenarios = [scenario for scenario in scenarios if scenario.size.n == chosen.size.n]
-        ours = model_predictor(model, loaded, choose_device(device))
-        measure = f"Standardized mean squared error on the {chosen.name} family"
+        subject = _on_family(model, loaded, choosing.choose_family(family, options, [loaded], registry), device)
     else:
-        scenarios, usual = table_scenarios(Path(data), rows), standard_peers()
-        ours = EstimatorPredictor(
-            fspath(model), AMCRegressor(model if isinstance(model, str) else Path(model).resolve())
-        )
-        measure = "Mean squared error on held-out rows, over the outcome's variance"
-    others = baselines if isinstance(baselines, Mapping) else usual if baselines else {}
-    predictors = {"model": ours} | {name: EstimatorPredictor(name, other) for name, other in others.items()}
-    counts = [repeats or (scenario.full_repeats if full else scenario.repeats) for scenario in scenarios]
+        subject = _on_tables(model, loaded, Path(data), rows or DEFAULT_ROWS, device)
+    ours, scenarios = subject.ours, subject.scenarios
+    limits = [batch_limit(scenario.size, BATCH) for scenario in scenarios]
+    cells = max(scenario.size.n * scenario.size.p for scenario in scenarios)
+    patience = min(PATIENCE_SECONDS * max(1, cells / PATIENCE_CELLS) ** 2, 86_400)
+    named = baselines if isinstance(baselines, Mapping) else subject.usual_baselines if baselines else {}
+    others = [choosing.estimator_predictor(other, ours.problem, patience, name) for name, other in named.items()]
+    problem = choosing.common_problem(ours.problem, [ours, *that_load(others)])
+    # On a table the true mean is not known, and a run's loss may need it.
+    scoring = choosing.choose_loss(loss, options, [loaded] if data is None else [], problem, registry)
 
     results, examples = [], []
     with progress_bar("Evaluating", progress) as advance:
-        for index, (scenario, count) in enumerate(zip(scenarios, counts, strict=True)):
-            draws = []
-            before = [predictor.seconds for predictor in predictors.values()]
-            for part in split(0, count, 200):
-                advance((index + part.start / count) / len(scenarios), f"{scenario.name}, n = {scenario.size.n}")
+
+        def batches(index: int, scenario: Scenario) -> Iterator[Tasks]:
+            count, label = repeats or (scenario.full_repeats if full else scenario.repeats), _label(scenario)
+            for part in split(0, count, limits[index]):
+                advance((index + part.start / count) / len(scenarios), label)
                 random = Random(seed, STREAM, index, part.start)
-                tasks = scenario.simulate(part.stop - part.start, scenario.size, random)
-                draws.append([predictor.risks(tasks) for predictor in predictors.values()])
-            scores = {}
-            for (name, predictor), risks, start in zip(
-                predictors.items(), zip(*draws, strict=True), before, strict=True
-            ):
-                estimate = Estimate.of(torch.cat(risks))
-                scores[name] = Score(estimate.risk, estimate.se, (predictor.seconds - start) / count)
-            results.append(Row(scenario.name, scenario.size.n, count, scores, dict(scenario.published)))
-            examples.append(
-                Example(f"{scenario.name}, n = {scenario.size.n}", tasks[:1], ours.predict(tasks[:1])[0])
-            )
-    return Evaluation(fspath(model), measure, results, loaded.curve, examples)
+                yield (tasks := scenario.simulate(part.stop - part.start, scenario.size, random))
+            first = tasks[:1].map(lambda tensor: tensor.clone())  # a view would keep the whole batch
+            examples.append(Example(label, first, ours.predict(first)[0]))
+
+        for index, scenario in enumerate(scenarios):
+            results.append(compare(ours, others, scoring, scenario, batches(index, scenario)))
+    notes = sorted(note for predictor in (ours, *others) for note in predictor.notes)
+    notes += dict.fromkeys(text for row in results for text in row.failures.values())
+    measure = f"Risk in {loss_in_words(record(scoring))} on {subject.place}"
+    return Evaluation(fspath(model), measure, record(scoring), problem, results, notes, loaded.curve, examples)
+
+
+def _check_numbers(repeats: int | None, full: bool, rows: int | None, seed: int) -> None:
+    for name, number, most in (("repeats", repeats, MOST_REPEATS), ("rows", rows, MOST_ROWS)):
+        if number is not None and not 2 <= number <= most:
+            raise InputError(f"{name} must be at least 2 and at most {most:,}, not {number:,}.")
+    if seed < 0:
+        raise InputError("The seed cannot be negative.")
+    if full and repeats is not None:
+        raise InputError("full and repeats both set the number of data sets. Give one of them.")
+
+
+def _on_family(source: str | PathLike[str], model: Model, family: ModelFamily, device: str) -> _Subject:
+    ours, scenarios = choosing.model_predictor(source, model, family, choose_device(device)), family.scenarios()
+    if Symmetry.ROWS not in model.procedure.architecture.symmetries:
+        scenarios = [scenario for scenario in scenarios if scenario.size.n == family.size.n]
+    if not scenarios:
+        raise InputError(f"The family {family.name} has no scenario at a size that this model can fit.")
+    return _Subject(ours, scenarios, choosing.family_baselines(family), f"the {family.name} family")
+
+
+def _on_tables(source: str | PathLike[str], model: Model, folder: Path, rows: int, device: str) -> _Subject:
+    # pandas and scikit-learn would delay a run's first step.
+    from amctk.evaluation.evaluating.peers import standard_peers
+    from amctk.evaluation.evaluating.real_tables import table_scenarios
+    from amctk.regressor.estimator import AMCRegressor
+
+    if reason := choosing.why_not(model, Problem()):
+        raise InputError(f"The model {fspath(source)} cannot be scored on real tables: {reason}.")
+    regressor = AMCRegressor(source if isinstance(source, str) else Path(source).resolve(), device=device)
+    choose_device(device)
+    ours, peers = EstimatorPredictor(fspath(source), regressor, in_workers=False), standard_peers()
+    if rows > MOST_PROCESS_ROWS:
+        del peers["gaussian process"]
+        ours.notes.add(f"The Gaussian process is left out: past {MOST_PROCESS_ROWS:,} rows it takes too long.")
+    return _Subject(ours, table_scenarios(folder, rows), peers, "held-out rows, with the outcome's variance as 1")
+
+
+def _label(scenario: Scenario) -> str:
+    return f"{scenario.name}, n = {scenario.size.n}"

@@ -1,0 +1,64 @@
+"""One target's worst case: searched for, and then measured afresh."""
+
+import math
+from contextlib import suppress
+
+import torch
+from torch import Tensor
+
+from amctk.evaluation.auditing.refining import evolve
+from amctk.evaluation.auditing.results import Finding
+from amctk.evaluation.auditing.search import Refiner, Search
+from amctk.evaluation.auditing.trials import Order, Scores, Trials
+from amctk.evaluation.measuring import clock
+from amctk.evaluation.measuring.predictors import Failure
+from amctk.interfaces import Description, Estimate
+
+SEARCH_SHARE, SAMPLES = 0.6, 3
+FEWEST_DATA_SETS, MOST_DATA_SETS = 50, 100_000
+OVERTIME_SECONDS = 5.0
+"""How long a short audit may run on, to fit the fewest data sets that a result needs."""
+
+
+def find_worst_case(trials: Trials, seconds: float, refine: Refiner = evolve) -> Finding:
+    """Raises a `Failure`, which names the target or the reference, if either misbehaves or is too slow."""
+    at = clock.schedule(clock.now() + seconds)
+    latest = at(1) + OVERTIME_SECONDS
+    try:
+        found = Search(trials, refine).run(at(SEARCH_SHARE), latest)
+        scores = _measure(trials, found.latent, at(1), latest)
+    except clock.OutOfTime:
+        slowest = max(filter(None, (trials.target, trials.reference)), key=lambda predictor: predictor.seconds)
+        advice = "A worst case needs at least 120 fits, and a good one thousands. Give it more minutes"
+        raise Failure(slowest, f"is too slow for an audit of {seconds:.2g} s. {advice}") from None
+    measured = Estimate.of(scores.objective)
+    maximized = Estimate(measured.risk, math.hypot(measured.se, found.se))
+    risk = Estimate.of(scores.risk) if trials.reference else maximized
+    return Finding(
+        trials.target.name,
+        risk.risk,
+        risk.se,
+        len(scores.risk),
+        trials.family.describe(found.latent),
+        trials.simulate(Order(found.latent.expand(SAMPLES, -1, -1), trials.fresh_stream())),
+        found.latent.tolist(),
+        excess=maximized if trials.reference else None,
+        search_se=found.se,
+    )
+
+
+def as_finding(failure: Failure) -> Finding:
+    name, text = failure.predictor.name, str(failure)
+    return Finding(name, None, None, len(failure.task or ()), Description(text), failure.task, failure=text)
+
+
+def _measure(trials: Trials, latent: Tensor, deadline: float, latest: float) -> Scores:
+    """On data that the search never saw, so that its luck does not inflate the result."""
+    trials.learn(deadline)
+    batches: list[Scores] = []
+    with suppress(clock.OutOfTime):
+        for count in clock.batches_until(deadline, FEWEST_DATA_SETS, MOST_DATA_SETS, trials.largest):
+            batches.append(trials.score([Order(latent.expand(count, -1, -1), trials.fresh_stream())], latest))
+    if sum(len(batch.risk) for batch in batches) < FEWEST_DATA_SETS:
+        raise clock.OutOfTime
+    return Scores(*map(torch.cat, zip(*batches, strict=True)))
