@@ -14,7 +14,7 @@ from amctk import AMCRegressor
 from amctk.tables.encoding import Encoder
 
 ROW_NAMES = (
-    "id|ID|PatientID|patientid|user_id|ID_number|USUBJID|Customer No.|order_number|X|X.1|...1|V1|"
+    "id|ID|PatientID|patientid|houseid|visit_id|user_id|ID_number|USUBJID|Customer No.|order_number|X|X.1|...1|V1|"
     "Unnamed: 0|level_0|index|rownames|row.names|row_num|__index_level_0__||#|No.|S.No|Obs|_n|subject|"
     "column_1"
 )
@@ -64,6 +64,10 @@ def test_row_numbers_are_left_out_even_with_a_repeat(name):
 )
 def test_years_time_indices_and_measurements_stay_features(name, cells):
     assert plan(name, cells).parts == ["value"]
+
+
+def test_the_names_that_r_gives_to_repeated_rows_are_row_numbers():
+    assert plan("X", np.where(ROWS == 50, 49.1, ROWS)).unused == "identifier"
 
 
 def test_the_order_of_ids_that_repeat_is_never_used():

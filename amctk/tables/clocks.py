@@ -34,6 +34,8 @@ _AMOUNT = re.compile(rf"(-?\d+(?:\.\d+)?) ?(?:{'|'.join(f'({names})' for names i
 _STOPWATCH = rf"(?P<sign>[+-])?(?:(?P<hours>\d+):(?=\d\d:))?(?P<minutes>\d+):{_SECOND}"
 _ISO_START = r"pt|p(?=[^m]*(?:t|$))"  # before the T, an M would mean months
 _DURATION = re.compile(rf"(?:{_ISO_START})?(?P<amounts>(?:{_AMOUNT.pattern})*)(?:{_STOPWATCH})?")
+# Beside years, an m may be months or minutes.
+_WITH_M, _WITH_YEARS = re.compile(r"(?i).*\d ?m\b.*"), re.compile(r"(?i).*\d ?y.*")
 
 
 def clock_seconds(parts: dict[str, str | None]) -> float:
@@ -59,7 +61,8 @@ def times_of_day(cells: Cells) -> Array:
 def durations(cells: Cells) -> Array:
     """Such as 1h 30m, 2 days 03:00:00 and 59:30, which is minutes and seconds. NaN for other cells."""
     values = np.where(cells.plain == 0, 0, np.nan)
-    for index in np.flatnonzero(cells.odd):
+    unclear = cells.matching(_WITH_M, cells.odd) & cells.matching(_WITH_YEARS, cells.odd).any()
+    for index in np.flatnonzero(cells.odd & ~unclear):
         parts = _DURATION.fullmatch(cells.text[index].lower())
         if parts and (parts["amounts"] or parts["minutes"]):
             values[index] = sum(

@@ -25,12 +25,14 @@ MONTHS = {
     for length in (3, 4, len(name))
     if name[:length] != "jui"  # June or July
 }
+SEASONS = {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}
 
 _GAP = r"(?:[-/., _:]{1,2}| de | of )"
 _YEAR = r"(?P<year>\d{4})"
 _LIKELY_YEAR = r"(?:fy ?)?(?P<year>(?:1[5-9]|2[01])\d\d|9999)"  # a code such as 4711-03 is no month
 _ANY_YEAR = r"(?:fy ?|['’])?(?P<year>\d{4}|\d\d)"
 _NAME = rf"(?P<month>{'|'.join(MONTHS)})\.?"
+_SEASON = rf"(?P<month>{'|'.join(SEASONS)})"
 _MONTH = r"(?P<month>0?[1-9]|1[0-2])"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
 _QUARTER_WORD = r"(?:q|qtr|quarter|quartal|t|k)"
@@ -54,6 +56,9 @@ _PERIODS = [
     rf"m?{_MONTH}[-/. ]{_LIKELY_YEAR}",  # 01/2020
     rf"{_NAME}{_GAP}?(?:{_YEAR}|['’](?P<short_year>\d\d)|(?P<day_or_year>\d\d?))",  # Jan 2020 or Jan-20
     rf"(?:{_YEAR}|(?P<day_or_year>\d\d?)){_GAP}?{_NAME}",  # 2020 Jan or 20-Jan
+    rf"{_NAME} ?(?:[-–]|to) ?(?:{'|'.join(MONTHS)})\.? {_YEAR}",  # Jan-Mar 2020
+    rf"{_SEASON}{_GAP}{_YEAR}",  # the term Fall 2020
+    rf"{_YEAR}{_GAP}{_SEASON}",
     rf"{_LIKELY_YEAR}{_GAP}?(?:{_QUARTER}|{_HALF_YEAR})",  # 2020q1 or 2020-H2
     rf"(?:fy ?)?(?P<year>\d\d){_GAP}?q(?P<quarter>[1-4])",  # FY20 Q1
     rf"(?:{_QUARTER}|{_HALF_YEAR}){_GAP}?{_LIKELY_YEAR}",  # Q1 2020

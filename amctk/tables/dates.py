@@ -10,7 +10,7 @@ import numpy as np
 
 from amctk.tables.cells import Array, Cells
 from amctk.tables.clocks import DAY, MINUTE, clock_seconds
-from amctk.tables.date_forms import MONTHS, date_fields
+from amctk.tables.date_forms import MONTHS, SEASONS, date_fields
 from amctk.tables.notation import Notation, Order, own_or_shared
 
 REAL_YEARS = range(2, 2250)
@@ -53,7 +53,7 @@ def _read(cell: str) -> _Fields:
     return _Fields(
         year=int(year),
         short=len(year) <= 2,
-        month=MONTHS.get(str(month)) or int(month),
+        month=MONTHS.get(str(month)) or SEASONS.get(str(month)) or int(month),
         day=int(shown["day"] or shown["one"] or shown["weekday"] or 1),
         week=int(shown["week"]) if shown["week"] else np.nan,
         either_order=bool(shown["one"]),

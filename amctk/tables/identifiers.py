@@ -16,16 +16,19 @@ _THING = (
 )
 _ID = re.compile(
     rf"(?:.* )?(?:id|uid|uuid|guid|identifier|{_THING} ?(?:id|no|nr|num|number|nbr|key|code))(?: \d+| [xy])?"
-    r"|id .*|id(?:no|nr|num|number|code)|[pse]id|key|pk|seqn|mrn"
+    rf"|id .*|id(?:{_THING}|no|nr|num|number|code)|[pse]id|key|pk|seqn|mrn"
 )
 _ROW_NAME = re.compile(
     r"|unnamed.*|row|row ?(?:names?|labels?|index|idx|nr|n)|rn|index|idx|level \d|index level \d|"
     r"(?:s|sl|sr|lfd) ?(?:no|nr|n)|no|nr|nº|№"
 )
 _R_REPAIRED = re.compile(r"X?\.\.\.\d+|X\.\d*")
-_MAYBE_ROW_NAME = re.compile(rf"{_THING}|number|num|seq|sequence|(?:column|col|field|var|c) ?[01]|.* (?:no|nr)")
+_JOINED_ID = r"(?!\w*(?:ac|pa|lip|o|gr|flu|liqu|sol|val|hum|rap|cov|br|b)id$)\w+id"  # houseid, but not lipid
+_MAYBE_ROW_NAME = re.compile(
+    rf"{_THING}|number|num|seq|sequence|(?:column|col|field|var|c) ?[01]|.* (?:no|nr)|{_JOINED_ID}"
+)
 _DEFAULT_NAMES = {"X", "X1", "V1", "A", "F1", "_n", "_N_"}
-_TIME = re.compile(r"\b(?:t|time|date|year|yr|quarter|month|week|day|hour|period|wave|visit|step|epoch)\b")
+_TIME = re.compile(r"\b(?:t|time|date|year|yr|quarter|month|week|day|hour|period|wave|step|epoch)\b")
 _YEARS = range(1800, 2051)
 
 
@@ -43,7 +46,9 @@ def numbers_rows(name: str, values: NDArray[np.float64], alone: bool) -> bool:
     words = _words(name)
     certain = _ROW_NAME.fullmatch(words) or _R_REPAIRED.fullmatch(name)
     possible = not alone and (name in _DEFAULT_NAMES or _MAYBE_ROW_NAME.fullmatch(words))
-    if not (certain or possible) or _TIME.search(words) or (values % 1).any():
+    if not (certain or possible) or _TIME.search(words):
+        return False
+    if (values % 1 > 0).mean() >= 0.5:  # some may be fractions, since R names a repeat of row 7 as 7.1
         return False
     distinct, low, high = len(np.unique(values)), int(values.min()), int(values.max())
     if low in _YEARS and high in _YEARS:

@@ -16,6 +16,7 @@ _DIGITS = rf"(?:(?<!\w)[.,])?\d+(?:(?:[.,]|{_SPACER})\d+)*(?:[eE][-+]?\d+)?"
 _NO_CENTS = rf"[.,](?:{DASH}+|$)"
 _CELL = re.compile(rf"(?P<before>\D{{0,14}}?)(?P<digits>{_DIGITS})(?:{_NO_CENTS})?(?P<after>.{{0,30}})")
 _ZERO = re.compile(rf"(?:{CURRENCY.pattern})\s*{DASH}+|{DASH}+\s*(?:{CURRENCY.pattern})|(?i:nil)")
+_FEET = re.compile(r"""^(\d) ?(?:['′’]|ft) ?(\d\d?) ?(?:["″”]|''|in)?$""")
 _LONE_DASH = re.compile(DASH)
 _NAMES = {".": "points", ",": "commas"}
 
@@ -26,6 +27,10 @@ def _digits_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
+
+
+def _as_inches(height: re.Match[str]) -> str:
+    return f"{12 * int(height[1]) + int(height[2])} in"
 
 
 def _value(digits: str, decimal: Mark) -> float:
@@ -47,7 +52,7 @@ class Numbers:
             if "." in cells.text[index] and isinstance(cells.written[index], str):
                 self.under[","][index] = _value(cells.text[index], ",")
         for index in np.flatnonzero(cells.odd):
-            parts = _CELL.fullmatch(cells.text[index])
+            parts = _CELL.fullmatch(_FEET.sub(_as_inches, cells.text[index]))
             if parts and (affix := read_affix(parts["before"], parts["after"])):
                 self._affix_of[index] = self._affixes.setdefault(affix, len(self._affixes))
                 digits = re.sub(_SPACER, "", parts["digits"])

@@ -53,7 +53,7 @@ def read_values(cells: pd.Series, kind: Kind, notation: Notation) -> tuple[Array
     if kind == stored == "date" and cells.dtype != object:
         values, notation = _seconds(cells, notation)
     elif kind in _AMOUNTS and stored in _AMOUNTS:
-        amounts = pd.to_timedelta(cells).dt.total_seconds() if stored == "duration" else cells
+        amounts = pd.to_timedelta(cells) / pd.Timedelta(seconds=1) if stored == "duration" else cells
         values = np.asarray(amounts.to_numpy(np.float64, na_value=np.nan))
     else:  # Python's dates and times print in forms that are read as text
         return read_text(TextColumn(cells), kind, notation)

@@ -15,7 +15,9 @@ _CURRENCY_CODES = """
     RON RSD RUB RWF SAR SBD SCR SDG SEK SGD SLE SOS SRD SSP SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX USD
     UYU UZS VES VND VUV WST XAF XCD XOF XPF YER ZAR ZMW ZWG
 """
-_CURRENCY_WORD = r"(?i:kr|rs|rp|rm|s?fr|zł|kč|lei|tl|ksh|руб|грн|лв|euros?|dollars?|eur|usd|gbp)|Ft|S/"
+_CURRENCY_WORD = (
+    r"(?i:kr|rs|rp|rm|s?fr|zł|kč|lei|tl|ksh|руб|грн|лв|euros?|dollars?|eur|usd|gbp)|Ft|S/|F?CFA|DM|Bs|د\.إ|ر\.س"
+)
 CURRENCY = re.compile(
     rf"[A-Z]{{0,3}} ?{_CURRENCY_SIGN}[A-Z]{{0,3}}|(?:{'|'.join(_CURRENCY_CODES.split())}|{_CURRENCY_WORD})\.?"
 )
@@ -35,12 +37,12 @@ _COULD_BE_A_UNIT = {"m", " m", " M", " K", "b", " b", "B", " B"}
 
 _LETTER = rf"(?:[^\W\d_]|{_CURRENCY_SIGN}|[%‰°/'\"′″℃℉])"
 _BEFORE = re.compile(
-    rf"(?P<bound>[<>≤≥~≈]=?)?\s*(?:(?P<minus>{DASH})|\+)?\s*(?:(?P<word>{_LETTER}{{1,8}}\.?)(?P<gap>\s*))?"
+    rf"(?P<bound>[<>≤≥~≈]=?)?\s*(?:(?P<minus>{DASH})|\+)?\s*(?:(?P<word>{_LETTER}{{1,8}}(?:\.{_LETTER})?\.?)(?P<gap>\s*))?"
     rf"(?:(?P<inner_minus>{DASH})|\+)?"
 )
 _AFTER = re.compile(
     rf"(?P<ordinal>(?:st|nd|rd|th)\b)?(?P<multiplier>\s?(?i:{'|'.join(_MULTIPLIERS)})\b\.?)?"
-    rf"(?P<word>\s*{_LETTER}(?:{_LETTER}|[ .·^()]|[23]\b|-1\b){{0,19}})?(?P<minus>{DASH})?"
+    rf"(?P<word>\s*{_LETTER}(?:{_LETTER}|[ .·^()]|[23]\b|-1\b|(?<=/)[\d.]+){{0,19}})?(?P<minus>{DASH})?"
 )
 
 
@@ -86,9 +88,9 @@ def read_affix(before: str, after: str) -> Affix | None:
     money = any(CURRENCY.fullmatch(word) for word in words)
     known = money or all(_KNOWN.fullmatch(word) for word in words)
     leads = bool(left["word"]) and not known
-    # Codes are written P12 or CAD-12. The hyphen of week-12 is no minus sign either.
+    # Codes are written P12 or CAD-12, but R12.50 is rand. The hyphen of week-12 is no minus sign either.
     joined = bool(left["word"]) and left["word"][-1].isalpha() and not left["gap"]
-    if joined and (leads or (left["inner_minus"] and money)):
+    if joined and ((leads and left["word"] != "R") or (left["inner_minus"] and money)):
         return None
     negative = bracketed or left["minus"] or right["minus"] or (left["inner_minus"] and not joined)
     return Affix(
