@@ -116,6 +116,10 @@ def test_rows_without_an_outcome_are_skipped_and_counted(predict, frame):
     assert result.out == predict(csv(frame[2:]), csv(frame)).out
 
 
+def test_a_new_row_without_any_feature_is_pointed_out(predict, frame):
+    assert "the first on line 2, have no features" in predict(csv(frame), "size,town,sold\n-,,-\n").err
+
+
 def test_an_input_is_never_overwritten(predict, frame):
     predict(csv(frame))
     os.link("train.csv", "alias.csv")

@@ -51,6 +51,11 @@ class TableFit:
         used = [column for column in self.plan if not column.unused]
         new = read_new_table(path, self.table, [column.name for column in used], self.hints)
         remarks = [new.summary]
+        if used and (blank := new.features.isna().all(axis=1)).any():
+            first = f"{new.layout.place} {blank.idxmax()}"
+            remarks.append(
+                f"{blank.sum():,} rows, the first on {first}, have no features, and get a typical prediction."
+            )
         for column in used:
             unseen = (column.read(new.features[column.name]) < 0).sum() if column.levels else 0
             if unseen:

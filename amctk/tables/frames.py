@@ -22,7 +22,7 @@ def as_table(estimator: BaseEstimator, X: Any, reset: bool) -> pd.DataFrame | Ar
     if reset and len(shape := getattr(X, "shape", ())) == 2:
         check_size(*shape)
     if hasattr(X, "to_pandas"):  # polars and Arrow, whose names and types NumPy would lose
-        X = X.to_pandas()
+        X = _as_pandas(X)
     if isinstance(X, pd.DataFrame):
         names = [] if reset else list(getattr(estimator, "feature_names_in_", []))
         if len(names) == X.shape[1] and set(names) == set(X.columns):
@@ -47,6 +47,14 @@ def as_table(estimator: BaseEstimator, X: Any, reset: bool) -> pd.DataFrame | Ar
         name = X.columns[column] if isinstance(X, pd.DataFrame) else int(column)
         raise InputError(f"Column {name!r}, row {row}: the value is infinite.")
     return array
+
+
+def _as_pandas(table: Any) -> Any:
+    frame = table.to_pandas()
+    for index, dtype in enumerate(getattr(table, "dtypes", ())):
+        if type(dtype).__name__ == "Enum":  # whose order polars 1 leaves behind
+            frame.isetitem(index, frame.iloc[:, index].cat.set_categories(list(dtype.categories), ordered=True))
+    return frame
 
 
 def as_outcome(y: ArrayLike) -> Array:
