@@ -110,4 +110,6 @@ def test_the_wheel_works_outside_the_checkout(site):
     Path("t.csv").write_text("x,y\n1,2\n2,4\n3,7\n4,8\n")
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.count(str(site)) == 2
-    assert len(list(site.glob("amctk_*/models/*.safetensors"))) == 5
+    assert len(list(site.glob("amctk_*/models/*.safetensors"))) == len(
+        list(ROOT.glob("plugins/*/models/*.safetensors"))
+    )

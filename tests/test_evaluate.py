@@ -17,7 +17,7 @@ REGISTRY = Registry.discover()
 CONFIGS = Path(__file__).parents[1] / "configs"
 
 
-@pytest.mark.parametrize("name", ["linear-s1", "linear-s5", "flam-s1", "flam-s5", "general"])
+@pytest.mark.parametrize("name", ["linear-s1", "linear-s5", "flam-s1", "flam-s5", "general-plain"])
 def test_a_shipped_model_is_small_and_records_its_committed_config(name):
     committed = assemble(gather_settings(CONFIGS / f"{name}.toml", {}), REGISTRY, {}).settings
     recorded = assemble(type(committed)(**Model.load(name).config), REGISTRY, {}).settings

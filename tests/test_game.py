@@ -18,6 +18,7 @@ from amctk.engine.settings import gather_settings
 from amctk.model import Model
 from amctk.registry import Registry
 from amctk_flam import Flam
+from amctk_ridgenet.terms import TERMS
 from amctk_sparse_linear import SparseLinear
 
 REGISTRY = Registry.discover()
@@ -156,6 +157,8 @@ PAIRS = [
     for family in ("flam", "sparse-linear", "sparse-logistic", "tabular")
     for arch in ({"arch.name": "ridgenet", "arch.rounds": 1}, {"arch.name": "fourmodule"})
 ] + [{"arch.name": "fourmodule", "arch.preset": "paper"}]
+MESSY = {"family.name": "tabular", "family.messy": True, "arch.name": "ridgenet", "arch.rounds": 1}
+PAIRS += [MESSY | {"arch.terms": list(TERMS)[1:]}, {"family.name": "tabular-classes", "arch.rounds": 1}]
 PAIRS += [
     {"family.name": name, "family.p": 1} for name in ("bounded-mean", "dose-response", "normal-mean", "sinusoid")
 ]

@@ -15,6 +15,15 @@ class Location:
     right: Tensor
     share: Tensor
 
+    @classmethod
+    def among(cls, nodes: Tensor, new: Tensor) -> Self:
+        """Where the `new` values fall among ascending `nodes`, along the last axis."""
+        after = torch.searchsorted(nodes, new)
+        left, right = (after - 1).clamp_min(0), after.clamp_max(nodes.shape[-1] - 1)
+        low = nodes.gather(-1, left)
+        gap = (nodes.gather(-1, right) - low).clamp_min(1e-30)
+        return cls(left, right, ((new - low) / gap).clamp(0, 1))
+
     def read(self, table: Tensor) -> Tensor:
         """Interpolate `table`, which has a value for each node. It is constant beyond the ends."""
         return torch.lerp(table.gather(-1, self.left), table.gather(-1, self.right), self.share)
@@ -55,9 +64,4 @@ class Ranks:
         return values.gather(-1, self.order)
 
     def locate(self, new: Tensor) -> Location:
-        new = new.detach().contiguous()
-        after = torch.searchsorted(self.nodes, new)
-        left, right = (after - 1).clamp_min(0), after.clamp_max(self.nodes.shape[-1] - 1)
-        low = self.nodes.gather(-1, left)
-        gap = (self.nodes.gather(-1, right) - low).clamp_min(1e-30)
-        return Location(left, right, ((new - low) / gap).clamp(0, 1))
+        return Location.among(self.nodes, new.detach().contiguous())

@@ -1,40 +1,67 @@
-"""Alternating ridge solves with the network that steers them."""
+"""The options, and the way from data sets to predictions."""
 
-import math
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from amctk import EquivariantArchitecture, Problem, Recipe, Signal, Size, Symmetry
-from amctk_ridgenet.design import COSINES, SMOOTH_ATOMS, Design, kernel_inputs
-from amctk_ridgenet.evidence import Solution, Variances
-from amctk_ridgenet.exact_solver import ExactSolver
-from amctk_ridgenet.fit import Additive, Bounds, Fit, Interactions, witnesses
-from amctk_ridgenet.linear_solver import LinearSolver
-from amctk_ridgenet.low_rank_solver import LowRankSolver
-from amctk_ridgenet.many_rows import STEERING_ROWS, refit_to_all_rows, representative_rows
-from amctk_ridgenet.steering import Round, State
+from amctk import EquivariantArchitecture, Problem, Recipe, Scope, Size, Symmetry
+from amctk_ridgenet import scaling
+from amctk_ridgenet.bounds import Bounds, witnesses
+from amctk_ridgenet.design import Data, Design, Slots, standardized
+from amctk_ridgenet.fit import Fit
+from amctk_ridgenet.gross import without_gross_errors
+from amctk_ridgenet.links import LINKS
+from amctk_ridgenet.migration import first_order, split_by_term
+from amctk_ridgenet.network import Network
+from amctk_ridgenet.prediction import Outputs, Predictor
+from amctk_ridgenet.terms import Name
+from amctk_ridgenet.terms.term import Sizes
 
-EXACT_ROWS = 640
-"""The exact solver is cubic in n. Past this many rows the low-rank one, which is linear, takes over."""
-COARSE_ROWS = 320
-"""Past this many rows, a fit with interactions uses a coarse basis for all but its last three solves."""
+USUAL_TERMS: dict[str, tuple[Name, ...]] = {
+    "linear": ("slopes",),
+    "additive": ("curves", "steps"),
+    "general": ("curves", "steps", "interactions", "rows"),
+}
 MARGIN = 0.2
-"""How far slopes are followed past the data. With interactions, the network scales it for each feature."""
+"""How far curves' slopes are followed past the data. With interactions, the network scales it for each feature."""
+PAIR_CELLS = 2_000_000
+"""New points are taken in blocks whose distances to the rows have about this many entries."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    predictor: Predictor
+    slots: Slots
+    centre: Tensor | float
+    """With `scale`, undoes a second standardizing of y."""
+    scale: Tensor | float
 
 
 class RidgeNet(EquivariantArchitecture):
-    """A small network sets a prior variance for each atom, and exact ridge solves fit the data."""
+    """A small network sets the variances of a sum of terms, and ridge solves fit the data."""
 
     name = "ridgenet"
+    saved_version = 2
     symmetries = Symmetry.ROWS | Symmetry.FEATURES | Symmetry.SIGN
+    scope = Scope(inputs=("weights", "categorical"), distributions=True, contrasts=True)
 
     class Options(EquivariantArchitecture.Options):
         atoms: Literal["linear", "additive", "general"] = "general"
-        """Slopes only; also curves and steps; also interactions and uneven noise. Follows the family."""
+        """The usual terms: slopes; curves and steps; also interactions and rows. Follows the family."""
+        terms: tuple[Name, ...] | None = None
+        """The terms, by name, in place of the usual ones."""
+        categories: bool = False
+        """Whether to add the term for categorical features. Follows the family."""
+        link: Literal["identity", "logit", "log"] = "identity"
+        """For a real outcome, a binary one, or one that is never negative. Follows the family."""
+        distribution: bool = False
+        """Whether to predict quantiles too. Follows the family."""
+        messy: bool = False
+        """Expect real tables: weights that are counts, gross errors, long tails and limits. Follows the family."""
         rounds: PositiveInt = 5
         """How many times the network revises the variances."""
         width: PositiveInt = 40
@@ -46,129 +73,134 @@ class RidgeNet(EquivariantArchitecture):
         steps: int = Field(default=24, ge=2)
         """The most steps for a feature, or one for every eight rows if that is more."""
 
+        @model_validator(mode="after")
+        def _has_one_smooth_term(self) -> Self:
+            if self.terms is not None and ("slopes" in self.terms) == ("curves" in self.terms):
+                raise ValueError("terms must have either slopes or curves")
+            if self.distribution and self.link == "logit":
+                raise ValueError("a probability has no quantiles")
+            return self
+
     options: Options
 
     @classmethod
-    def defaults(cls, signal: Signal, size: Size) -> dict[str, Any]:
+    def defaults(cls, problem: Problem, size: Size) -> dict[str, Any]:
         by_form: dict[str, dict[str, Any]] = {
             "linear": {"rounds": 4, "width": 48, "layers": 2},
-            "additive": {"rounds": 4, "steps": STEERING_ROWS},
+            "additive": {"rounds": 4, "steps": scaling.STEERING_ROWS},
             "general": {},
         }
-        return {"atoms": signal.form, **by_form[signal.form]}
+        link = "logit" if problem.discrete else "log" if problem.positive else "identity"
+        chosen = {
+            "atoms": problem.form,
+            "link": link,
+            "distribution": problem.distribution,
+            "messy": problem.repeats,
+        }
+        if link == "logit":
+            chosen["rounds"] = 5
+        return by_form[problem.form] | chosen | {"categories": "categorical" in problem.inputs}
 
     @classmethod
     def suitability(cls, problem: Problem, size: Size) -> float:
         return 1
 
+    @classmethod
+    def migrate(
+        cls, version: int, options: dict[str, Any], weights: dict[str, Tensor]
+    ) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        return options, split_by_term(options, weights)
+
+    @classmethod
+    def first_parameter_order(cls, names: list[str]) -> list[str]:
+        return sorted(names, key=first_order)
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         chosen = self.options
-        linear, general = chosen.atoms == "linear", chosen.atoms == "general"
-        atoms, facts, channels = (1, 7, 0) if linear else (SMOOTH_ATOMS, 10 + 2 * general, chosen.step_channels)
-        self.rounds = nn.ModuleList(
-            Round(atoms, facts, chosen.width, chosen.layers, channels, general) for _ in range(chosen.rounds)
+        # A link sets each row's variance itself.
+        usual = [name for name in USUAL_TERMS[chosen.atoms] if name != "rows" or chosen.link == "identity"]
+        terms = [*(chosen.terms or usual), *["categories"] * chosen.categories]
+        self.network = Network(terms, Sizes(chosen.rounds, chosen.width, chosen.step_channels), chosen.layers)
+        self.reach = nn.Linear(chosen.width, 1) if self.network.interacting else None
+        self.robust = chosen.messy and chosen.link == "identity"
+        self.outputs = Outputs(chosen.width, self.robust, chosen.link == "logit", chosen.distribution)
+        self.only_slopes = (
+            terms == ["slopes"] and chosen.link == "identity" and not (chosen.distribution or chosen.messy)
         )
-        roughness = torch.tensor([0.8, 2.0, 2.0, 3.0, *range(2, COSINES + 2)])[:atoms]
-        self.first_smooth = nn.Parameter(-3 - 2 * roughness.log())
-        self.first_others = nn.Parameter(torch.tensor([-2.0, -1.0, -2.5, -2.5, -4.0]))
-        self.reach = nn.Linear(chosen.width, 1) if general else None
-        self.recipe = Recipe(256, 3e-3, 256_000) if linear else Recipe(16, 4e-3, 8_000)
+        self.scope = Scope(
+            inputs=("weights", "categorical") if "categories" in terms else ("weights",),
+            links=("binary",)
+            if chosen.link == "logit"
+            else ("count", "non-negative")
+            if chosen.link == "log"
+            else (),
+            distributions=chosen.distribution,
+            contrasts=chosen.distribution or chosen.link != "identity",
+        )
+        if chosen.link == "log":
+            self.symmetries = Symmetry.ROWS | Symmetry.FEATURES
+        self.recipe = Recipe(16, 4e-3, 8_000)
+        if terms == ["slopes"]:
+            self.recipe = Recipe(256, 3e-3, 256_000) if self.only_slopes else Recipe(128, 3e-3, 64_000)
 
-    def encode(self, x: Tensor, y: Tensor) -> Tensor | Fit:
-        values, y = x.mT.contiguous().double(), y.double()
-        if self.options.atoms == "linear":
-            return self._fit_slopes(values, y)
-        if y.shape[1] <= STEERING_ROWS:
-            return self._fit_curves(values, y)[0]
-        fit, design, variances = self._fit_curves(*representative_rows(values, y))
-        return refit_to_all_rows(fit, design, variances, values, y)
+    def encode(
+        self, x: Tensor, y: Tensor, weights: Tensor | None = None, categorical: Tensor | None = None
+    ) -> Tensor | Encoded:
+        chosen, slots, outcomes = self.options, Slots.of(x, categorical), y.double()
+        values, levels = slots.split(x)
+        if self.only_slopes and weights is None:
+            return self.network.steer_slopes(values, outcomes)
+        weights = torch.ones_like(outcomes) if weights is None else weights.detach().double().clamp_min(1e-9)
+        if not chosen.messy and chosen.link == "identity":  # then only their ratios mean anything
+            weights = weights / weights.mean(1, keepdim=True)
+        y = outcomes if chosen.link == "identity" else standardized(outcomes)
+        data = Data(values, levels, y, outcomes, weights, slots)
+        data, centre, scale = without_gross_errors(data) if self.robust else (data, 0.0, 1.0)
+        return Encoded(Predictor(self.fit(data), self.outputs), slots, centre, scale)
 
-    def decode(self, state: Tensor | Fit, new_x: Tensor) -> Tensor:
-        if isinstance(state, Fit):
-            return state(new_x.mT.contiguous().double()).to(new_x.dtype)
-        return (new_x.double() @ state).squeeze(-1).to(new_x.dtype)
+    def decode(self, state: Tensor | Encoded, new_x: Tensor) -> Tensor:
+        if isinstance(state, Tensor):
+            return (new_x.double() @ state).squeeze(-1).to(new_x.dtype)
+        means = _in_blocks(state, state.predictor.mean, *state.slots.split(new_x))
+        return (state.centre + state.scale * means).to(new_x.dtype)
 
-    def _fit_slopes(self, values: Tensor, y: Tensor) -> Tensor:
-        solver = LinearSolver(values, y)
-        facts = self._facts(solver.survey(), y.shape[1])
-        state = State(self.first_smooth.expand(*values.shape[:2], -1), *[facts.new_empty(0)] * 3)
-        for revise in self.rounds:
-            state = revise(state, solver.weigh(state.smooth.double().exp()), facts, None)
-        return solver.weigh(state.smooth.double().exp()).smooth.coefficients
+    def distribution(self, state: Encoded, new_x: Tensor, doubt: Tensor) -> Tensor:
+        summaries = _in_blocks(state, state.predictor.distribution, *state.slots.split(new_x), doubt.mT.double())
+        return (state.centre + state.scale * summaries.flatten(1)).view_as(summaries).to(new_x.dtype)
 
-    def _fit_curves(self, values: Tensor, y: Tensor) -> tuple[Fit, Design, Variances]:
-        n, general = y.shape[1], self.options.atoms == "general"
-        design = Design.of(values, y, min(n, max(self.options.steps, n // 8)))
-        solver = ExactSolver(design) if n <= EXACT_ROWS else LowRankSolver(design)
-        # The first variances are smooth and vague, so a coarse basis tells the network as much about them.
-        coarse = general and not self.training and n > max(COARSE_ROWS, 30 * values.shape[1])
-        sketcher = LowRankSolver(design, ramps=n // 12, centres=n // 8) if coarse else solver
-        shapes = [
-            (design.step_width > 0).sum(-1).to(y.dtype).log1p() / 3,
-            values.square().square().mean(-1).log1p() / 2,
-            (values * design.smooth[:, :, 1]).mean(-1),
-        ]
-        lines, state = LinearSolver(values, y), self._first_state(design)
-        measured = [lines.survey(), torch.stack(shapes, -1)]
-        if general:
-            guesses = lines.head_start()
-            measured.append(guesses / 4)
-            slopes = torch.cat([state.smooth[..., :1], guesses.to(state.smooth) - 1], -1).logsumexp(-1, True)
-            state = replace(state, smooth=torch.cat([slopes, state.smooth[..., 1:]], -1))
-        facts = self._facts(torch.cat(measured, -1), n)
+    def contrast_variances(self, state: Encoded, new_x: Tensor, weights: Tensor) -> Tensor:
+        variances = state.predictor.contrast_variances(*state.slots.split(new_x), weights.double())
+        return (state.scale**2 * variances).to(new_x.dtype)
 
-        # The kernel also sees the last additive fit, which lets it bend that fit as a link function would.
-        index, at_rows = Additive(torch.zeros_like(values[..., 0]), torch.zeros_like(values)), 0 * y
-        for number, revise in enumerate([*self.rounds, None]):
-            inputs = kernel_inputs(values, design.quantiles, at_rows) if general else None
-            variances = state.variances(design, inputs)
-            solution = (sketcher if number < len(self.rounds) - 2 else solver).solve(variances, last=revise is None)
-            if revise is not None:
-                state = revise(state, solution.weigh(), facts, design)
-                if general:
-                    index, at_rows = _additive_part(design, solution)
-        return _assemble(design, variances, solution, index, self._bounds(design, state)), design, variances
+    def fit(self, data: Data) -> Fit:
+        network, make_link, (p, n) = self.network, LINKS[self.options.link], data.values.shape[1:]
+        sample, rows = data, min(n, scaling.steering_rows(network, p))
+        if rows < n:
+            data, sample = scaling.shuffle_and_sample(data, rows, binary=self.options.link == "logit")
+        design, link = Design(sample, min(rows, max(self.options.steps, rows // 8))), make_link(sample)
+        steered = network.steer(
+            design, link, scaling.choose_solver(network, rows, p), scaling.extra_rounds(network, rows)
+        )
+        solution, own_noise = (
+            steered.solution,
+            steered.log_noises.get("replicates", torch.zeros_like(sample.y[:, :1])).exp(),
+        )
+        if rows < n:
+            link, own_noise = make_link(data), torch.ones_like(own_noise[:, :1])
+            solution = scaling.extend(network, steered, data, link, self.robust)
 
-    def _bounds(self, design: Design, state: State) -> Bounds:
-        low, high = design.ranks.nodes[..., :1], design.ranks.nodes[..., -1:]
-        if self.reach is None:
-            return Bounds(low, high, MARGIN, None)
-        margin = MARGIN * (4 * self.reach(state.feature_memory).tanh()).exp()
-        return Bounds(low, high, margin, None if self.training else witnesses(design.values))
-
-    def _facts(self, measured: Tensor, n: int) -> Tensor:
-        """What holds for each feature through all the rounds."""
-        p = measured.shape[1]
-        # Sizes beyond those of training would only lead the network astray.
-        sizes = math.log(min(n, 600) / 100), math.log(min(p, 128) / 10), min(p / n, 2)
-        columns = [torch.full_like(measured[..., :1], size) for size in sizes]
-        return torch.cat([measured, *columns], -1).to(self.first_smooth.dtype)
-
-    def _first_state(self, design: Design) -> State:
-        tasks, p, n = design.values.shape
-        crowding = math.log(p / 10)
-        smooth = (self.first_smooth - crowding).expand(tasks, p, -1)
-        steps = (self.first_others[0] - crowding).expand(design.step_width.shape)
-        _, variance, by_value, by_rank, by_index = self.first_others.split(1)
-        stretches = [(first - math.log(p)).expand(p) for first in (by_value, by_rank)]
-        kernel = torch.cat([variance, *stretches, by_index]).expand(tasks, -1)
-        return State(smooth, steps, kernel.new_zeros(tasks, n), kernel)
+        bounds = Bounds(
+            data.values.amin(-1, True), data.values.amax(-1, True), MARGIN if network.curved else 1e3, None
+        )
+        if self.reach is not None:
+            margin = MARGIN * (4 * self.reach(steered.features).tanh()).exp()
+            bounds = replace(bounds, margin=margin, witnesses=witnesses(sample.values))
+        return Fit(data, link, solution, bounds, steered.noise, own_noise, steered.features)
 
 
-def _additive_part(design: Design, solution: Solution) -> tuple[Additive, Tensor]:
-    """The additive part of a solve, and its values at the rows, which have mean 0."""
-    slopes, curves = solution.coefficients[..., 0], design.curves(solution.coefficients, solution.heights)
-    curves = curves - curves.mean(-1, keepdim=True)
-    return Additive(slopes, design.ranks.table(curves)), (slopes[..., None] * design.values + curves).sum(1)
-
-
-def _assemble(design: Design, variances: Variances, solution: Solution, index: Additive, bounds: Bounds) -> Fit:
-    additive, at_rows = _additive_part(design, solution)
-    rest = design.y - at_rows - solution.residual * variances.rows
-    interactions, expansion = None, solution.expansion
-    if expansion is not None and variances.kernel is not None:
-        quantiles, scales = design.ranks.table(design.quantiles), variances.kernel.scales
-        interactions = Interactions(quantiles, index, scales, expansion.centres, expansion.weights)
-        rest = rest - expansion.fitted
-    return Fit(rest.mean(1, keepdim=True), design.ranks, additive, interactions, bounds)
+def _in_blocks(state: Encoded, answer: Callable[..., Tensor], *by_point: Tensor) -> Tensor:
+    design = state.predictor.fit.solution.design
+    count = max(PAIR_CELLS // (design.p * design.n), 256) if by_point[0].is_cpu else 8192
+    blocks = zip(*(part.split(count, -1) for part in by_point), strict=True)
+    return torch.cat([answer(*block) for block in blocks], 1)

@@ -1,15 +1,16 @@
-"""The `tabular` family, and the model trained on it."""
+"""The families of made-up tables, and the models trained on them."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
-from amctk import hookimpl
+from amctk import ModelFamily, hookimpl
+from amctk_tabular.classes import TabularClasses
 from amctk_tabular.family import Tabular
 
 
 @hookimpl
-def amctk_components() -> list[type[Tabular]]:
-    return [Tabular]
+def amctk_components() -> list[type[ModelFamily]]:
+    return [Tabular, TabularClasses]
 
 
 @hookimpl

@@ -1,14 +1,15 @@
 """Made-up problems as varied as real tables."""
 
+from typing import Any
+
 from torch import Tensor
 
-from amctk import Description, ModelFamily, Random, Signal, Size, Tasks
+from amctk import Description, ModelFamily, Problem, Random, Size, Tasks
 from amctk_tabular.columns import draw_columns, hide_cells
-from amctk_tabular.knobs import Knobs, noise_level, read_knobs
+from amctk_tabular.irregular import FEWEST_ROWS, draw_table
+from amctk_tabular.kinds import KINDS, contaminated, draw_outcomes, kind_number
+from amctk_tabular.knobs import Knobs, Quirks, describe_knobs, noise_level, read_knobs
 from amctk_tabular.outcomes import draw_mean, draw_noise
-
-FEWEST_ROWS = 64
-"""Columns are standardized over the simulated rows, so a few more are drawn than a tiny task needs."""
 
 
 class Tabular(ModelFamily):
@@ -18,20 +19,42 @@ class Tabular(ModelFamily):
     """
 
     name = "tabular"
-    signal = Signal("general", missing=True, sign_symmetric=True)
-    latent_shape = (len(Knobs._fields), 1)
+
+    class Options(ModelFamily.Options):
+        messy: bool = False
+        """Add categories, replicates, weights, slips and other kinds of outcome, and ask for distributions."""
+
+    options: Options
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        messy = self.options.messy
+        self.latent_shape = (len(Knobs._fields) + len(Quirks._fields) * messy, 1)
+        inputs: Any = ("weights", "categorical") if messy else ()
+        self.problem = Problem(missing=True, sign_symmetric=True, distribution=messy, inputs=inputs, repeats=messy)
 
     def simulate(self, latents: Tensor, size: Size, random: Random) -> Tasks:
-        knobs, rows = read_knobs(latents), size.n + size.test_points
+        if self.options.messy:
+            return self._simulate_messy(latents, size, random)
+        (knobs,), rows = read_knobs(latents, Knobs), size.n + size.test_points
         columns = draw_columns(knobs, max(rows, FEWEST_ROWS), size.p, random)
         mean, noise_sd = draw_mean(columns, knobs, random), noise_level(knobs)
         y = mean + noise_sd * draw_noise(mean, columns, knobs, random)
         x = hide_cells(columns.observed, knobs, random)
         return Tasks.from_rows(x[:, :rows], y[:, :rows, 0], mean[:, :rows, 0], noise_sd.flatten(), size.n)
 
+    def _simulate_messy(self, latents: Tensor, size: Size, random: Random) -> Tasks:
+        knobs, quirks = read_knobs(latents, Knobs, Quirks)
+        table, rows = draw_table(knobs, quirks, size, random), size.n + size.test_points
+        weights = table.draw_copies(random)
+        y, mean, variance = draw_outcomes(table, table.draw_function(random), weights, random)
+        noise_sd = (variance.mean(1, keepdim=True) + 1e-8).sqrt()
+        x, y = table.shown(random)[:, :rows], contaminated(table, y, noise_sd, random)[:, :rows, 0]
+        inputs = {"weights": weights[..., 0], "categorical": table.categorical}
+        return Tasks.from_rows(x, y, mean[:, :rows, 0], noise_sd.flatten(), size.n, **inputs)
+
     def describe(self, latent: Tensor) -> Description:
-        knobs = read_knobs(latent[None])
-        settings = {name.replace("_", " "): knob.item() for name, knob in knobs._asdict().items()}
-        high = ", ".join(name for name, value in settings.items() if value > 0.8) or "nothing"
-        low = ", ".join(name for name, value in settings.items() if value < 0.2) or "nothing"
-        return Description(f"noise {noise_level(knobs).item():.2g} times the signal; high: {high}; low: {low}")
+        groups = read_knobs(latent[None], *((Knobs, Quirks) if self.options.messy else (Knobs,)))
+        kind = f"{list(KINDS)[int(kind_number(groups[1].kind))]}, " if self.options.messy else ""
+        noise = f"noise {noise_level(groups[0]).item():.2g} times the signal"
+        return Description(f"{kind}{noise}; {describe_knobs(groups, leave_out=('kind',))}")

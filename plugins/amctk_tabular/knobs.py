@@ -1,6 +1,8 @@
 """The traits that set one made-up table apart from another."""
 
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from itertools import islice
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -30,9 +32,42 @@ class Knobs(NamedTuple):
     noise_unevenness: Tensor
 
 
-def read_knobs(latents: Tensor) -> Knobs:
-    """Standard normal latents give uniform knobs."""
-    return Knobs(*torch.special.ndtr(latents.detach()).split(1, dim=1))
+class Quirks(NamedTuple):
+    """More knobs, for messy tables."""
+
+    categories: Tensor
+    replicates: Tensor
+    weighting: Tensor
+    drift: Tensor
+    rules: Tensor
+    kind: Tensor
+    contamination: Tensor
+    noisy_groups: Tensor
+
+
+class ClassKnobs(NamedTuple):
+    """More knobs, for classes."""
+
+    layout: Tensor
+    separation: Tensor
+    rarity: Tensor
+    subclasses: Tensor
+    label_noise: Tensor
+
+
+def read_knobs(latents: Tensor, *groups: Any) -> list[Any]:
+    """A value of each of the `groups`, which are named tuples. Standard normal latents give uniform knobs."""
+    knobs = iter(torch.special.ndtr(latents.detach()).split(1, dim=1))
+    return [group(*islice(knobs, len(group._fields))) for group in groups]
+
+
+def describe_knobs(groups: Iterable[Any], leave_out: Collection[str] = ()) -> str:
+    """Which of one table's knobs are high, and which low."""
+    named = [pair for group in groups for pair in group._asdict().items() if pair[0] not in leave_out]
+    settings = {name.replace("_", " "): knob.item() for name, knob in named}
+    high = ", ".join(name for name, value in settings.items() if value > 0.8) or "nothing"
+    low = ", ".join(name for name, value in settings.items() if value < 0.2) or "nothing"
+    return f"high: {high}; low: {low}"
 
 
 def beyond(knob: Tensor, threshold: float) -> Tensor:

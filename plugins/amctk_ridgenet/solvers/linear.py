@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from amctk_ridgenet.evidence import AtomEvidence, Evidence
+from amctk_ridgenet.solvers.solution import AtomEvidence, Noise
 
 
 class LinearSolver:
@@ -16,12 +16,12 @@ class LinearSolver:
         self.identity = torch.eye(values.shape[1], dtype=y.dtype, device=y.device)
 
         # Each slope's z² and precision when all of them are all but unpenalized, and the noise variance then.
-        fit = self.weigh(torch.full_like(self.moments, 1e4))
-        noise = fit.noise.clamp_min(1e-8)[:, None, None]
-        precision = fit.smooth.s / (1 - 1e4 * fit.smooth.s).clamp_min(1e-9)
-        self._unpenalized = fit.smooth.coefficients.square() * precision / noise, precision, noise
+        slopes, fit = self.weigh(torch.full_like(self.moments, 1e4))
+        noise = fit.estimate.clamp_min(1e-8)[:, None, None]
+        precision = slopes.s / (1 - 1e4 * slopes.s).clamp_min(1e-9)
+        self._unpenalized = slopes.coefficients.square() * precision / noise, precision, noise
 
-    def weigh(self, variances: Tensor) -> Evidence:
+    def weigh(self, variances: Tensor) -> tuple[AtomEvidence, Noise]:
         """Solve with these (tasks, p, 1) prior variances."""
         scale = variances.sqrt()
         posterior = torch.linalg.inv_ex(scale * self.gram * scale.mT + self.identity).inverse
@@ -33,7 +33,13 @@ class LinearSolver:
         squares = self.square + (coefficients * (self.gram @ coefficients - 2 * self.moments)).sum((1, 2))
         noise = squares / (self.n - 1 - leverage.sum((1, 2))).clamp_min(1e-3)
         total = (squares + (coefficients * q).sum((1, 2))) / max(self.n - 1, 1)
-        return Evidence(AtomEvidence(variances, q, leverage / variances, coefficients), noise, total)
+        return AtomEvidence(variances, q, leverage / variances, coefficients), Noise(
+            noise, total, noise.clamp_min(1e-9)
+        )
+
+    def unpenalized_noise(self) -> Tensor:
+        """(tasks,): the residual variance of least squares."""
+        return self._unpenalized[2].flatten()
 
     def survey(self) -> Tensor:
         """(tasks, p, 4): each feature alone and beside all the others, before any steering."""

@@ -1,0 +1,142 @@
+"""Alternating ridge solves with the network that steers them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from amctk_ridgenet.design import Design
+from amctk_ridgenet.facts import GUESSES, SHAPE, SIZES, SURVEY, gather_facts, shape_facts
+from amctk_ridgenet.links import Link
+from amctk_ridgenet.priors import Function, Prior
+from amctk_ridgenet.solvers.linear import LinearSolver
+from amctk_ridgenet.solvers.solution import Observed, Solution
+from amctk_ridgenet.steering import Round, pool
+from amctk_ridgenet.terms import TERMS
+from amctk_ridgenet.terms.smooth import Slopes
+from amctk_ridgenet.terms.term import Head, Sizes, State, Term
+
+Solve = Callable[[Design, Mapping[str, Prior], Observed, int], Solution]
+"""Its last argument is the number of solves that are still to come."""
+
+
+@dataclass(frozen=True)
+class Steered:
+    """Where the rounds ended."""
+
+    solution: Solution
+    noise: Tensor
+    """(tasks,): the variance, as the last round estimated it."""
+    log_noises: Mapping[str, Tensor]
+    """Each term's (tasks, n) factor in the rows' variances."""
+    features: Tensor
+
+
+class Network(nn.Module):
+    """The terms, each with a head for every round, and the rounds' trunks."""
+
+    def __init__(self, names: Sequence[str], sizes: Sizes, layers: int) -> None:
+        super().__init__()
+        self.curved, self.interacting = "curves" in names, "interactions" in names
+        facts = len(SURVEY) + len(SHAPE) * self.curved + len(GUESSES) * self.interacting + len(SIZES)
+        self.rounds = nn.ModuleList(Round(facts, sizes.width, layers) for _ in range(sizes.rounds))
+        self.named = {name: term(sizes) for name, term in TERMS.items() if name in names}
+        self.terms = nn.ModuleDict(self.named)
+        # The readers add up to one layer, so they share the variance that it should have.
+        for number, trunk in enumerate(self.rounds):
+            readers = [(trunk.get_submodule("read"), False)]
+            readers += [
+                (layer, term.starts_unheard)
+                for term in self.named.values()
+                for layer in _head(term, number).readers()
+            ]
+            bound = sum(layer.get_parameter("weight").shape[1] for layer, _ in readers) ** -0.5
+            for layer, unheard in readers:
+                nn.init.uniform_(layer.get_parameter("weight"), *(side * bound * (not unheard) for side in (-1, 1)))
+
+    def steer(self, design: Design, link: Link, solve: Solve, extra_rounds: int = 0) -> Steered:
+        """With `extra_rounds`, the last round but one is played again that often."""
+        states, facts = self._start(design)
+        observed = link.first(design.data)
+        index: list[Function] = []
+        features: Tensor | float = 0.0
+        numbers = list(range(len(self.rounds)))
+        numbers[-1:-1] = [max(len(numbers) - 2, 0)] * extra_rounds
+        for played, number in enumerate(numbers):
+            solution, _ = self._solve(design, states, index, observed, solve, len(numbers) - played)
+            noise, heads = (
+                solution.noise(link.known_noise),
+                {name: _head(self.named[name], number) for name in states},
+            )
+            sights = {
+                name: self.named[name].look(heads[name], state, solution, name, noise.variance)
+                for name, state in states.items()
+            }
+            features = self.rounds[number](features, facts, noise, [(heads[name], sights[name]) for name in states])
+            assert isinstance(features, Tensor)
+            pooled = pool(features)
+            for name, head in heads.items():
+                states[name] = self.named[name].decide(
+                    head, states[name], sights[name], head.give_out(features, pooled)
+                )
+            index = [solution.functions[name] for name in states if self.named[name].additive]
+            observed = link.next(design.data, solution)
+        solution, log_noises = self._solve(design, states, index, observed, solve, 0)
+        assert isinstance(features, Tensor)
+        return Steered(solution, noise.variance, log_noises, features)
+
+    def steer_slopes(self, values: Tensor, y: Tensor) -> Tensor:
+        """(tasks, p, 1): the same rounds for slopes alone and equal rows, whose solves are free of n."""
+        solver, slopes = LinearSolver(values, y), self.named["slopes"]
+        assert isinstance(slopes, Slopes)
+        facts, state = (
+            gather_facts(solver, [], slopes.first.dtype),
+            State(slopes.first.expand(*values.shape[:2], -1)),
+        )
+        features: Tensor | float = 0.0
+        for number, trunk in enumerate(self.rounds):
+            (evidence, noise), head = solver.weigh(state.logs.double().exp()), _head(slopes, number)
+            sight = slopes.see(state, evidence, noise.variance)
+            features = said = trunk(features, facts, noise, [(head, sight)])
+            state = slopes.decide(head, state, sight, head.give_out(said, said))
+        return solver.weigh(state.logs.double().exp())[0].coefficients
+
+    def _start(self, design: Design) -> tuple[dict[str, State], Tensor]:
+        states = {name: state for name, term in self.named.items() if (state := term.start(design)) is not None}
+        lines, measured = (
+            LinearSolver(design.data.values, design.data.y),
+            [shape_facts(design)] if self.curved else [],
+        )
+        smooth = "curves" if self.curved else "slopes"
+        logs = states[smooth].logs
+        if self.interacting:
+            guesses = lines.head_start()
+            measured.append(guesses / 4)
+            slopes = torch.cat([logs[..., :1], guesses.to(logs) - 1], -1).logsumexp(-1, True)
+            states[smooth] = State(torch.cat([slopes, logs[..., 1:]], -1))
+        return states, gather_facts(lines, measured, logs.dtype)
+
+    def _solve(
+        self,
+        design: Design,
+        states: Mapping[str, State],
+        index: Sequence[Function],
+        observed: Observed,
+        solve: Solve,
+        to_come: int,
+    ) -> tuple[Solution, dict[str, Tensor]]:
+        priors, log_noises = {}, {}
+        for name, state in states.items():
+            if (prior := self.named[name].prior(state, design, index)) is not None:
+                priors[name] = prior
+            if (logs := self.named[name].noise(state, design)) is not None:
+                log_noises[name] = logs.double()
+                observed = observed._replace(variances=observed.variances * log_noises[name].exp())
+        return solve(design, priors, observed, to_come), log_noises
+
+
+def _head(term: Term, number: int) -> Head:
+    head = term.heads[number]
+    assert isinstance(head, Head)
+    return head

@@ -1,0 +1,1 @@
+"""From a fitted latent function to what is asked for: a mean, a probability, or quantiles."""

@@ -1,0 +1,1 @@
+"""Ridge solves: exact, through a bounded basis, or through the Gram matrix of the slopes alone."""
