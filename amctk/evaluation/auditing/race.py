@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import methodcaller
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ OPTIMISM = 2.0
 FIRST_LAP, LONGEST_LAP, MOST_LAPS = 2, 256, 100
 SHORTEST_COMMON_LAP = 16
 """Shorter laps get numbers of their own: else all candidates would miss a rare loss together."""
+TWIN_DISTANCE, MOST_TWIN_CHECKS = 0.05, 16
 
 
 @dataclass(eq=False)
@@ -40,8 +43,19 @@ class Candidate:
 
     def lead_over(self, other: "Candidate") -> Estimate:
         """The paired difference, over the laps that both have run."""
-        shared = min(len(self.scores), len(other.scores))
-        return Estimate.of(torch.from_numpy(self.scores[:shared] - other.scores[:shared]))
+        return Estimate.of(torch.from_numpy(self._differences(other)))
+
+    def is_twin_of(self, other: "Candidate") -> bool:
+        """Whether they score almost alike on each common data set, as latents in one far corner do."""
+        if min(len(self.scores), len(other.scores)) <= SHORTEST_COMMON_LAP:
+            return False
+        return bool(np.square(self._differences(other)).mean() < TWIN_DISTANCE**2 * self.scores.var())
+
+    def _differences(self, other: "Candidate") -> NDArray[np.float64]:
+        """On common random numbers only, once there are any. The shorter laps add up to the first common one."""
+        end = min(len(self.scores), len(other.scores))
+        start = SHORTEST_COMMON_LAP if end >= 2 * SHORTEST_COMMON_LAP else 0
+        return self.scores[start:end] - other.scores[start:end]
 
 
 class Race:
@@ -59,10 +73,7 @@ class Race:
             for rounds in range(max(1, math.ceil(math.log2(len(field) / winners))), 0, -1):
                 self.run(field, self._laps_within(field, self.trials.affordable(deadline) / rounds), deadline)
                 if rounds > 1:
-                    # The surest stays too, since many newcomers can look better on little evidence.
-                    surest = max(field, key=lambda entrant: (entrant.laps, entrant.bound(-OPTIMISM)))
-                    hopeful = sorted(field, key=lambda entrant: (entrant is surest, entrant.bound(OPTIMISM)))
-                    field = hopeful[len(field) // 2 :]
+                    field = _better_half(field)
         most = max(entrant.laps for entrant in field)
         started = [entrant for entrant in field if entrant.laps]
         return sorted(started, key=lambda entrant: -entrant.bound(0 if entrant.laps == most else -OPTIMISM))
@@ -93,3 +104,17 @@ class Race:
         done = np.bincount([entrant.laps for entrant in field], minlength=MOST_LAPS + 1)
         costs = np.cumsum(done.cumsum()[:-1] * self._lengths)
         return max(1, int((costs <= data_sets).sum()))
+
+
+def _better_half(field: Sequence[Candidate]) -> list[Candidate]:
+    """In turn the highest mean and the highest hope, since hope alone would keep only the noisiest.
+
+    The surest stays too, since many newcomers can look better on little evidence.
+    """
+    surest = max(field, key=lambda entrant: (entrant.laps, entrant.bound(-OPTIMISM)))
+    rankings = [sorted(field, key=methodcaller("bound", errors), reverse=True) for errors in (0, OPTIMISM)]
+    kept: list[Candidate] = []
+    for entrant in dict.fromkeys([surest, *chain.from_iterable(zip(*rankings, strict=True))]):
+        if 2 * len(kept) < len(field) and not any(map(entrant.is_twin_of, kept[:MOST_TWIN_CHECKS])):
+            kept.append(entrant)
+    return kept

@@ -19,12 +19,14 @@ Refiner = Callable[[Trials, Space, Tensor, float], Tensor]
 
 SEARCHES, LEADERS = 2, 4
 FEWEST_DRAWS, MOST_DRAWS = 16, 4000
-SEARCHES_END, FIRST_POLISH_ENDS = 0.62, 0.82
+SEARCHES_END, FIRST_POLISH_ENDS = 0.55, 0.77
 """Shares of the whole search's time."""
 DRAWING_ENDS, SIFTING_ENDS, REFINING_ENDS = 0.2, 0.6, 0.88
 """Shares of one independent search's time."""
 SCORES_PER_NEIGHBOUR = 100
 """With fewer for each, trying more neighbours would only add to the chance of a lucky one."""
+CLOSE_SHARE = 0.5
+"""A candidate with this share of the winner's data sets stayed in the race almost to its end."""
 SUSPECTED = -1
 
 
@@ -53,7 +55,7 @@ class Search:
             newcomers = self._neighbours(finalists[:centres], end)
             entrants += newcomers
             finalists = self.race.halve(finalists + newcomers, 1, end)[:2]
-        return Found(finalists[0].latent, _uncertainty(finalists, entrants))
+        return Found(finalists[0].latent, _uncertainty(finalists[0], entrants))
 
     def _alone(self, origin: int, deadline: float, latest: float) -> Candidate:
         at, drawn = clock.schedule(deadline), list[Candidate]()
@@ -83,16 +85,18 @@ def _candidates(latents: Iterable[Tensor], origin: int) -> list[Candidate]:
     return [Candidate(latent, origin) for latent in latents]
 
 
-def _uncertainty(finalists: list[Candidate], entrants: list[Candidate]) -> float:
-    """From what the last race left unresolved, and from how far the independent searches disagree.
+def _uncertainty(winner: Candidate, entrants: list[Candidate]) -> float:
+    """From what the last rounds left unresolved, and from how far the independent searches disagree.
 
     If each search falls short by an exponential amount, their gap has that amount's mean, and the
     better one's shortfall has half of it as its standard deviation.
     """
-    winner = finalists[0]
-    variance = sum(_squared_regret(winner.lead_over(other)) for other in finalists[1:])
     rivals = [entrant for entrant in entrants if entrant.origin not in (winner.origin, SUSPECTED)]
-    gap = winner.lead_over(max(rivals, key=lambda rival: (rival.laps, rival.bound(0))))
+    rival = max(rivals, key=lambda entrant: (entrant.laps, entrant.bound(0)))
+    # The last two may be all but the same member, so those that fell just before them count too.
+    close = [entrant for entrant in entrants if len(entrant.scores) >= CLOSE_SHARE * len(winner.scores)]
+    variance = max(_squared_regret(winner.lead_over(other)) for other in [rival, *close])
+    gap = winner.lead_over(rival)
     return math.sqrt(variance + max(gap.risk**2 - gap.se**2, 0) / 4)
 
 

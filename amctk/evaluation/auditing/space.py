@@ -44,9 +44,9 @@ class Space:
         return near[(near != latent).flatten(1).any(1)]
 
     def _along_axes(self, latent: Tensor, random: Random) -> Tensor:
-        """One coordinate taken to either end, or nudged."""
+        """One coordinate drawn inward, taken to either end, or nudged."""
         axes = torch.eye(latent.numel())[random.permutations(1, latent.numel())[0]].view(-1, *latent.shape)
-        steps = (2 * self.reach, -2 * self.reach, NUDGE, -NUDGE)
+        steps: tuple[Tensor | float, ...] = (-0.8 * latent, 2 * self.reach, -2 * self.reach, NUDGE, -NUDGE)
         return torch.cat([self.clip(latent + step * axes) for step in steps])
 
     def _item_moved(self, latent: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from amctk.evaluation.measuring import clock
 from amctk.evaluation.measuring.predictors import Failure
 from amctk.interfaces import Description, Estimate
 
-SEARCH_SHARE, SAMPLES = 0.6, 3
+SEARCH_SHARE, SAMPLES = 0.67, 3
 FEWEST_DATA_SETS, MOST_DATA_SETS = 50, 100_000
 OVERTIME_SECONDS = 5.0
 """How long a short audit may run on, to fit the fewest data sets that a result needs."""
