@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from amctk.errors import InputError as InputError
     from amctk.errors import TrainingError as TrainingError
+    from amctk.estimators.classifier import AMCClassifier as AMCClassifier
+    from amctk.estimators.numbers import AMCEstimator as AMCEstimator
+    from amctk.estimators.regressor import AMCRegressor as AMCRegressor
     from amctk.evaluation.auditing import audit as audit
     from amctk.evaluation.evaluating import evaluate as evaluate
     from amctk.interfaces import LEVELS as LEVELS
@@ -28,18 +31,19 @@ if TYPE_CHECKING:
     from amctk.interfaces import Symmetry as Symmetry
     from amctk.interfaces import Tasks as Tasks
     from amctk.registry import hookimpl as hookimpl
-    from amctk.regressor.estimator import AMCRegressor as AMCRegressor
     from amctk.training import run as run
 
 # Names load on first use, so that `amctk --help` does not wait for torch.
 _NAMES = {
     "errors": "InputError TrainingError",
+    "estimators.classifier": "AMCClassifier",
+    "estimators.numbers": "AMCEstimator",
+    "estimators.regressor": "AMCRegressor",
     "evaluation.auditing": "audit",
     "evaluation.evaluating": "evaluate",
     "interfaces": "LEVELS Description Draw EquivariantArchitecture Estimate LatentSpace Loss ModelFamily "
     "NumpyFamily PriorNetwork Problem Random Recipe Scenario Scope Signal Size Symmetry Tasks",
     "registry": "hookimpl",
-    "regressor.estimator": "AMCRegressor",
     "training": "run",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ STYLE: dict[Any, Any] = {
     "figure.labelsize": 9,
     "legend.frameon": False,
 }
+GUIDE: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
+"""For a line at zero, or along the diagonal."""
 
 
 def panels(count: int, height: float = 2.3, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -27,6 +30,23 @@ def panels(count: int, height: float = 2.3, sharey: bool = False) -> tuple[Figur
     for unused in axes[count:]:
         unused.remove()
     return figure, axes[:count]
+
+
+def evenly_picked(values: NDArray[Any], most: int) -> NDArray[np.intp]:
+    """The places of up to `most` of the values, evenly spaced in rank from the smallest to the largest."""
+    ranks = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)
+    return np.asarray(np.argsort(values, kind="stable")[ranks])
+
+
+def shortened(text: str, most: int = 20) -> str:
+    """Users' text on one line, less its middle if it is long, because names often differ only at one end."""
+    text = "".join(character if character.isprintable() else " " for character in text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def wrapped(text: str, width: int = 24) -> str:
+    """Users' text as a panel's title, on up to three lines."""
+    return "\n".join(textwrap.wrap(shortened(text, 2 * width), width))
 
 
 def leading_feature(x: NDArray[Any], mean: NDArray[Any]) -> int:

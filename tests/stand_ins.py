@@ -3,7 +3,10 @@
 import torch
 
 from amctk import LEVELS, EquivariantArchitecture, Problem, Scope, Symmetry
+from amctk.migration import Provenance
+from amctk.model import Model
 from amctk.procedure import Procedure
+from amctk.registry import Registry, remember
 
 PENALTY = 0.1
 
@@ -56,3 +59,28 @@ def bayes_line(**changes):
     """A procedure for a problem like that of the default models."""
     stated = {"missing": True, "inputs": ("weights", "categorical"), "repeats": True} | changes
     return Procedure(BayesLine(), Problem(**stated)).double().eval()
+
+
+class SampleMean(EquivariantArchitecture):
+    """The mean of the rows, and its posterior when their variance is known to be 1."""
+
+    name = "sample-mean"
+    scope = Scope(targets=("numbers",), distributions=True, known_units=True)
+
+    def encode(self, x, y):
+        return x
+
+    def decode(self, state, new_x):
+        return state.mean(1)
+
+    def distribution(self, state, new_x, doubt):
+        scores = torch.special.ndtri(torch.tensor([0.5, *LEVELS], dtype=state.dtype))
+        return state.mean(1)[..., None] + scores / state.shape[1] ** 0.5
+
+
+def saved(procedure, path):
+    """A model file that opens in this process."""
+    architecture = procedure.architecture
+    ticket = remember({"arch": type(architecture)()}, Registry())
+    Model(procedure, {"arch": {"name": architecture.name}}, [], Provenance(ticket=ticket)).save(path)
+    return str(path)

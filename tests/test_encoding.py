@@ -73,7 +73,7 @@ def test_the_names_that_r_gives_to_repeated_rows_are_row_numbers():
 def test_the_order_of_ids_that_repeat_is_never_used():
     assert plan("patient_id", ROWS // 2).unused == "identifier"
     assert plan("patient_id", ROWS // 2, codes=True).parts == ["level"]
-    assert set(plan("store_id", ROWS // 10).parts) == {"indicator"}
+    assert plan("store_id", ROWS // 10).parts == ["level"]
     assert plan("id", [*map(str, ROWS), "A17"]).unused == "identifier"
 
 

@@ -89,7 +89,6 @@ def test_a_file_as_people_save_it_gives_the_estimators_result(predict, frame, sa
         ("a,a,price\n1,2,3\n", "'a' twice"),
         ("a,price\nx,2\ny,4\nTotal,6\n", "row of totals"),
         ("a,cost\n1,2\n", "lacks the column 'price'"),
-        ("a,price\n1,low\n2,high\n", "must be numbers"),
         ("a,price\n1,\n2,\n", "empty in every row"),
         ("", "no rows"),
         ("a,price\né,1\n".encode("cp1252"), "--encoding"),
@@ -215,7 +214,6 @@ def test_ignored_columns_are_neither_read_nor_needed(predict, frame):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("train.csv --coverage 0.8", "--coverage needs --on"),
         ("train.csv --on train.csv --coverage 0", "between 0 and 1"),
         ("train.csv --on train.csv --out out.xlsx", "--out writes CSV"),
         ("train.xlsx --encoding cp1252", "--encoding is for CSV"),

@@ -18,7 +18,11 @@ def predict(
     *,
     target: str,
     on: Path | None = None,
-    model: str = "general",
+    model: str | None = None,
+    classify: bool = False,
+    weight: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
     coverage: float | None = None,
     out: Path | None = None,
     report: Path | None = None,
@@ -29,13 +33,17 @@ def predict(
     encoding: str | None = None,
     device: str = "cpu",
 ) -> None:
-    """Fit a table, and predict new rows with intervals.
+    """Fit a table, and predict new rows: numbers with intervals, or classes with probabilities.
 
     Args:
         train: The file to fit: CSV, a workbook or Parquet.
         target: The column to predict.
-        on: A file of new rows. Without it, print the cross-validated error.
-        model: A shipped model's name, or a run's folder.
+        on: A file of new rows. Without it, print the cross-validated scores.
+        model: A shipped model's name, or a run's folder. The default is general, or general-classes.
+        classify: Take numbers in the target for classes. Text and booleans always are.
+        weight: The column that says how many observations each row is worth.
+        group: Validate on whole groups of this column, such as patients or sites.
+        time: Validate in the order of this column, predicting later rows from earlier ones.
         coverage: The probability that an interval holds a new outcome. The default is 0.9.
         out: Write the predictions to this CSV file instead of to standard output.
         report: Also write an HTML report with plots.
@@ -47,9 +55,10 @@ def predict(
         device: cpu, cuda, cuda:N or auto.
     """
     check_outputs([out, report], [train, on, *files_of(model)])
-    for flag, value in {"--out": out, "--coverage": coverage}.items():
-        if value is not None and not on:
-            raise InputError(f"{flag} needs --on, the file of rows to predict.")
+    if out and not on:
+        raise InputError("--out needs --on, the file of rows to predict.")
+    if group and time:
+        raise InputError("--group and --time are two ways to validate. Choose one.")
     if coverage is not None and not 0 < coverage < 1:
         raise InputError(f"--coverage must lie between 0 and 1, such as 0.9, not {coverage}.")
     from amctk.tables.reading import Hints, is_text_file
@@ -59,24 +68,32 @@ def predict(
     if encoding and not any(is_text_file(path) for path in (train, on) if path):
         raise InputError("--encoding is for CSV files. Workbooks and Parquet files record their own.")
     from amctk.cli.printing import say, show_file, show_table
-    from amctk.regressor.estimator import AMCRegressor
-    from amctk.regressor.files import TableFit
+    from amctk.estimators.files import Roles, TableFit
+    from amctk.estimators.new_rows import NewRows
     from amctk.tables.writing import csv_text
 
     hints = Hints(encoding, _MARKS.get(decimal), _ORDERS.get(dates), categorical or (), ignore or ())
-    fit = TableFit(train, target, AMCRegressor(model, device), hints)
+    fit = TableFit(train, Roles(target, weight, group, time), hints, model, device, classify)
+    if coverage and fit.classifies:
+        raise InputError("--coverage is for intervals around numbers, but the outcome is classes.")
+    coverage = coverage or 0.9
     say(fit.table.summary)
     show_table(*fit.columns(), stderr=True)
-    if on:
-        predictions, remarks = fit.predict(on, coverage or 0.9)
-        say("\n".join(remarks))
+    new = NewRows(fit, on, coverage) if on else None
+    if new:
+        say("\n".join(new.remarks))
         if out:
-            write_atomically(out, csv_text(predictions).encode())
+            write_atomically(out, csv_text(new.results).encode())
         else:
-            show_file(csv_text(predictions))
-    else:
-        show_table(*fit.errors())
+            show_file(csv_text(new.results))
+    # Predictions alone need no validation, which would take several more fits.
+    validated = fit.scores if fit.chosen_validation or not new else None
+    for scores in filter(None, [validated, new.scores if new else None]):
+        header, rows = scores.table()
+        show_table(header, rows, stderr=bool(new))
+        if scores.quantiles:
+            say(scores.coverage_remark(coverage))
     if report:
         from amctk.reports.prediction import write_prediction_report
 
-        write_prediction_report(fit, report)
+        write_prediction_report(fit, new, coverage, report)

@@ -35,13 +35,18 @@ def fold_numbers(data: DataSet, folds: int) -> Places:
         return places * folds // n
     sizes = np.bincount(groups)
     if share_by_chance(features_of(data.rows(first_rows(groups))), sizes.astype(np.float64)) < 0.5:
-        turns = pd.unique(groups[order])
-        starts = np.empty_like(sizes)
-        starts[turns] = np.cumsum(sizes[turns]) - sizes[turns]
-        return starts[groups] * folds // n
+        return grouped_folds(order, groups, folds)
     # Rows that are equal in y too are neighbours in the order, so they have to be dealt in turn.
     tied = equal_rows(values for values, _ in whole_rows(data)).max() < n - 1
     return places % folds if tied else places * folds // n
+
+
+def grouped_folds(order: Places, groups: Places, folds: int) -> Places:
+    """Runs of whole groups, taken as they first appear in `order`. Each goes to the fold that its middle is in."""
+    sizes, turns = np.bincount(groups), pd.unique(groups[order])
+    middles = np.empty(len(sizes))
+    middles[turns] = np.cumsum(sizes[turns]) - sizes[turns] / 2
+    return np.asarray(middles[groups] * folds // len(groups), np.intp)
 
 
 def spread_sample(data: DataSet, size: int) -> Places:

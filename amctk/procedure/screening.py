@@ -37,7 +37,8 @@ class Screen:
         self.mean, self.inverse_sd = scale.mean[0].numpy(), scale.inverse_sd[0].numpy()
 
         z, targets, weights = self.standardized(data.x), _targets(data), data.counts / data.counts.mean()
-        sample = np.flatnonzero(fold_numbers(data, -(-len(data) // MOST_TESTED_ROWS)) == 0)
+        parts = fold_numbers(data, -(-len(data) // MOST_TESTED_ROWS))
+        sample = np.flatnonzero(parts == parts.min())
         chosen, unexplained = _forward_selection(z[sample, : len(numbers)], targets[sample], weights[sample])
         telling = _telling_categories(data.x[np.ix_(sample, categories)], unexplained, weights[sample])
         self.kept = np.concatenate([numbers[chosen], categories[telling]])

@@ -29,10 +29,8 @@ class Column:
     unused: Literal["constant", "empty", "identifier"] | None = None
     labels: tuple[str, ...] = ()
     """What the values 0, 1, 2, … of a category, an ordered category or a boolean stand for. "" is missing."""
-    coded: bool = False
-    """Whether a category is one column of level numbers, instead of an indicator for each level."""
-    flags_missing: bool = False
-    """Whether a second number says that the cell was missing."""
+    binary: bool = False
+    """Whether a category of two levels is encoded as a number, which is missing for any other level."""
     calendar: Calendar = _NO_CYCLES
     ends: tuple[float, float] | None = None
     """The values that stand in for dates such as 0001-01-01 and 9999-12-31, which would dwarf the rest."""
@@ -46,14 +44,12 @@ class Column:
 
     @property
     def parts(self) -> list[str]:
-        """What each encoded number is: a value, level, indicator, missing, season, weekday or hour."""
+        """What each encoded number is: a value, level, season, weekday or hour."""
         if self.unused:
             return []
         if self.kind != "category":
-            return ["value"] + ["missing"] * self.flags_missing + self.calendar.parts
-        if self.coded:
-            return ["level" if len(self.labels) > 2 else "value"]
-        return ["indicator"] * len(self.labels)
+            return ["value", *self.calendar.parts]
+        return ["value" if self.binary else "level"]
 
     @property
     def width(self) -> int:
@@ -87,22 +83,16 @@ class Column:
         if self.unused:
             return np.empty((len(values), 0))
         if self.kind == "category":
-            if not self.coded:
-                return np.asarray(values[:, None] == np.arange(self.width), dtype=np.float64)
-            return (values if len(self.labels) > 2 else np.where(values < 0, np.nan, values))[:, None]
+            return (np.where(values < 0, np.nan, values) if self.binary else values)[:, None]
         numbers = [values]
         if self.ends:
             numbers = [np.where(np.isnan(real_dates(values)), np.clip(values, *self.ends), values)]
-        if self.flags_missing:
-            numbers.append(np.isnan(values).astype(np.float64))
         return np.column_stack(numbers + (self.calendar.encode(values) if self.calendar.parts else []))
 
     def decode(self, encoded: Array) -> Array:
         """A used column's values, from the whole encoded table."""
-        own = encoded[:, self.slice]
-        if self.kind == "category" and not self.coded:
-            return np.where(own.any(1), own.argmax(1), -1.0)
-        return np.nan_to_num(own[:, 0], nan=-1) if self.kind == "category" else own[:, 0]
+        own = encoded[:, self.start]
+        return np.nan_to_num(own, nan=-1) if self.binary else own
 
     def __str__(self) -> str:
         if self.unused:

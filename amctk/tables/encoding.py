@@ -1,6 +1,6 @@
 """Planning, from the training table, how each column becomes the numbers that a procedure sees."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +11,10 @@ from amctk.tables.cells import Array, tidy_label
 from amctk.tables.clocks import DAY, YEAR
 from amctk.tables.columns import Column
 from amctk.tables.identifiers import NEARLY_ALL, names_an_id, numbers_rows
-from amctk.tables.limits import MOST_CELLS
 from amctk.tables.notation import OPEN
 from amctk.tables.stored import read_labels, read_text, read_values, stored_kind, without_arrow
 from amctk.tables.text import TextColumn
 
-MOST_INDICATORS = 200
 _LEAST_ROWS_PER_ID = 4
 """An ID gets indicators only if it groups this many rows on average. Fewer would fit little but noise."""
 
@@ -24,19 +22,26 @@ _LEAST_ROWS_PER_ID = 4
 class Encoder:
     """Learns from the training table how to encode each column, whatever the order of rows and columns.
 
+    A category becomes one column of level numbers, which `categorical` marks.
+
     Args:
         table: The training features.
         as_given: Leave out no numeric column and add none, for models that need a fixed p.
-        codes: For models that know categories. A category is then one column of level numbers, which
-            `categorical` marks, instead of indicators. Dates and times also yield their cycles.
+        codes: For models that know categories. Dates and times then also yield their cycles, IDs that repeat are
+            groups, and a category with two levels is one number.
+        weights: How many observations each row is worth.
     """
 
-    def __init__(self, table: pd.DataFrame | Array, as_given: bool = False, codes: bool = False) -> None:
+    def __init__(
+        self, table: pd.DataFrame | Array, as_given: bool = False, codes: bool = False, weights: Array | None = None
+    ) -> None:
         self.as_given, self.codes = as_given, codes
+        # Only whole numbers can be counts, which make a level with one row into a group.
+        self._counts = None if weights is None or (weights % 1).any() else weights
         self.columns: list[Column] = []
         parts: list[str] = []
         for column in self._plan_array(table) if isinstance(table, np.ndarray) else self._plan_frame(table):
-            self.columns.append(replace(column, start=len(parts)))
+            self.columns.append(column if column.start == len(parts) else replace(column, start=len(parts)))
             parts += column.parts
         self.width = len(parts)
         self.categorical = np.array([part in ("level", "weekday") for part in parts], dtype=bool)
@@ -57,7 +62,7 @@ class Encoder:
 
     def _plan_array(self, table: Array) -> list[Column]:
         varies = table.min(0) < table.max(0)  # and so has no missing cell
-        columns = [Column(f"x{index}", "number") for index in range(table.shape[1])]
+        columns = [Column(f"x{index}", "number", start=index) for index in range(table.shape[1])]
         return [
             column if plain else self._plan_values(column, values)
             for column, plain, values in zip(columns, varies, table.T, strict=True)
@@ -96,19 +101,18 @@ class Encoder:
 
     def _plan_category(self, name: str, cells: pd.Series) -> Column:
         codes, labels = read_labels(cells)
-        counts: Counter[str] = Counter()
-        for label, count in zip(labels, np.bincount(codes).tolist(), strict=False):
+        counts: dict[str, float] = defaultdict(float)
+        for label, count in zip(labels, np.bincount(codes, self._counts).tolist(), strict=False):
             counts[label] += count
         levels = sorted(counts, key=lambda label: (-counts[label], label))
         if len(levels) == 1:
             return Column(name, "category", "constant" if levels[0] else "empty")
-        if counts[levels[0]] == 1 or (len(cells) >= 10 and len(levels) >= NEARLY_ALL * len(cells)):
+        total = sum(counts.values())
+        if counts[levels[0]] == 1 or (total >= 10 and len(levels) >= NEARLY_ALL * total):
             return Column(name, "category", "identifier")
-        if self.codes:
-            return Column(name, "category", labels=tuple(levels if len(levels) > 2 else sorted(levels)), coded=True)
-        # The indicator of a level that is seen once could only fit its own noise.
-        repeated = [level for level in levels if counts[level] >= 2]
-        return Column(name, "category", labels=tuple(repeated[: min(MOST_INDICATORS, MOST_CELLS // len(cells))]))
+        if self.codes and len(levels) == 2:
+            return Column(name, "category", labels=tuple(sorted(levels)), binary=True)
+        return Column(name, "category", labels=tuple(levels))
 
     def _plan_values(self, column: Column, values: Array) -> Column:
         if column.kind == "date":
@@ -116,14 +120,14 @@ class Encoder:
         if self.as_given:
             return column
         known = values[~np.isnan(values)]
-        flags = min(len(values) - len(known), len(known)) >= max(5, 0.05 * len(values))
-        if not len(known) or (known.min() == known.max() and not flags):
+        # One value with gaps is not constant: whether it is there may say something.
+        if not len(known) or (known.min() == known.max() and len(known) == len(values)):
             return replace(column, unused="constant" if len(known) else "empty")
         if self.codes and column.kind == "date":
             column = replace(column, calendar=plan_calendar(values, column.notation.zone))
         elif self.codes and column.kind == "time":
             column = replace(column, calendar=Calendar(hour=True))
-        return replace(column, flags_missing=flags)
+        return column
 
 
 def _with_span(column: Column, seconds: Array) -> Column:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from amctk.errors import InputError
@@ -69,3 +70,33 @@ def as_outcome(y: ArrayLike) -> Array:
         row = np.flatnonzero(~np.isfinite(outcome))[0]
         raise InputError(f"Input y contains NaN, infinity or text: row {row} is not a finite number.")
     return outcome
+
+
+def as_labels(y: ArrayLike) -> NDArray[Any]:
+    """Class labels, none of which is missing."""
+    given = np.array(y, object) if isinstance(y, list) and np.asarray(y).dtype.kind == "U" else y
+    # scikit-learn would turn pandas' booleans and nullable integers into floats.
+    labels = np.asarray(given) if isinstance(given, pd.Series) else column_or_1d(given, warn=True)
+    if len(missing := np.flatnonzero(pd.isna(labels))):
+        raise InputError(f"Input y contains NaN or another missing label, in row {missing[0]}.")
+    if labels.dtype == object:
+        labels = np.asarray(pd.Series(labels, dtype=object).infer_objects())
+        if labels.dtype == object and pd.api.types.infer_dtype(labels) != "string":
+            raise InputError("Unknown label type: the labels in y must be all text, all numbers or all booleans.")
+    if labels.dtype.kind == "f" and not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        as_outcome(labels)
+        check_classification_targets(labels)
+    return np.asarray(labels)
+
+
+def as_weights(sample_weight: ArrayLike, rows: int) -> Array:
+    """A copy of the weights: one for each row, finite, not negative, and not all zero."""
+    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows:,} rows.")
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise InputError(f"sample_weight must be finite and not negative, but row {bad[0]} is {weights[bad[0]]}.")
+    if not weights.any():
+        raise InputError("Every weight is zero, which leaves no rows to fit.")
+    return weights

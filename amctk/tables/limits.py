@@ -3,6 +3,7 @@
 from amctk.errors import InputError
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 2_000_000, 10_000, 50_000_000
+MOST_CLASSES = 1000
 MOST_BYTES = 40 * MOST_CELLS
 
 

@@ -67,11 +67,13 @@ def read_training_table(
     with _blaming(path):
         layout = _read_layout(path, hints, [target] if target else [])
         names = list(layout.cells.columns)
-        target = _find(target, names) if target else names[-1]
+        target = find_column(target, names) if target else names[-1]
         if all(TextColumn(pd.Series([name])).numbers.bare().all() for name in names) and is_text_file(path):
             raise InputError("Its first line holds numbers, not column names. Add a header.")
-        ignored, declared = ({_find(name, names) for name in given} for given in (hints.ignore, hints.categorical))
-        apart = {name: _find(name, names) for name in aside}
+        ignored, declared = (
+            {find_column(name, names) for name in given} for given in (hints.ignore, hints.categorical)
+        )
+        apart = {name: find_column(name, names) for name in aside}
         if clash := ignored & {target, *declared, *apart.values()} or {target} & set(apart.values()):
             raise InputError(f"The column {min(clash)!r} is given two roles. Choose one.")
         features = [name for name in names if name not in {target, *ignored, *apart.values()}]
@@ -116,12 +118,12 @@ def read_new_table(
         trained = list(training.layout.cells.columns)
         layout = _read_layout(path, hints, trained)
         names = list(layout.cells.columns)
-        found = {_find(name, names): name for name in needed}
+        found = {find_column(name, names): name for name in needed}
         for name in trained:
             if len(matches := _matches(name, names)) == 1 and (matches[0] == name or matches[0] not in trained):
                 found.setdefault(matches[0], name)
         layout = replace(layout, cells=layout.cells.rename(columns=found))
-        apart = {name: own for name in aside if (own := _find(name, trained)) in layout.cells}
+        apart = {name: own for name in aside if (own := find_column(name, trained)) in layout.cells}
         kinds = {name: training.kinds[name] for name in [*needed, *apart.values()]}
         texts = {
             name: TextColumn(layout.cells[name], layout.place)
@@ -212,7 +214,7 @@ def _matches(name: str, names: list[str]) -> list[str]:
     return [name] if name in names else [other for other in names if name_key(other) == name_key(name)]
 
 
-def _find(name: str, names: list[str]) -> str:
+def find_column(name: str, names: list[str]) -> str:
     matches = _matches(name, names)
     if len(matches) > 1:
         raise InputError(f"The name {name!r} could mean {' or '.join(map(repr, matches))}.")

@@ -133,9 +133,9 @@ def _on_family(source: str | PathLike[str], model: Model, family: ModelFamily, d
 
 def _on_tables(source: str | PathLike[str], model: Model, folder: Path, rows: int, device: str) -> _Subject:
     # pandas and scikit-learn would delay a run's first step.
+    from amctk.estimators.regressor import AMCRegressor
     from amctk.evaluation.evaluating.peers import standard_peers
     from amctk.evaluation.evaluating.real_tables import table_scenarios
-    from amctk.regressor.estimator import AMCRegressor
 
     if reason := choosing.why_not(model, Problem()):
         raise InputError(f"The model {fspath(source)} cannot be scored on real tables: {reason}.")

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from amctk.errors import InputError
 from amctk.interfaces import Random, Scenario, Size, Tasks
+from amctk.procedure.columns import Columns
+from amctk.procedure.data_set import DataSet
 from amctk.tables.encoding import Encoder
 from amctk.tables.reading import read_training_table
 
@@ -24,7 +26,9 @@ def table_scenarios(folder: Path, n: int) -> list[Scenario]:
     scenarios = []
     for path in paths:
         table = read_training_table(path, target=None)
-        x, y = Encoder(table.features).transform(table.features), table.outcome
+        encoder, y = Encoder(table.features), table.outcome
+        x = encoder.transform(table.features)
+        x = Columns(DataSet(x, y, categorical=encoder.categorical), levels=False, as_given=False).transform(x)
         if len(y) <= n:
             logging.getLogger("amctk").warning("Skipped %s, which has only %d rows.", path, len(y))
             continue

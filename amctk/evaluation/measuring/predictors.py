@@ -14,6 +14,7 @@ from amctk.devices import chunk_slices, cores
 from amctk.errors import InputError
 from amctk.interfaces import Loss, Problem, Size, Tasks
 from amctk.procedure import Procedure
+from amctk.procedure.fitted import predict_tasks
 
 LARGEST_LOSS = 1e30
 """A loss beyond this is an overflow in all but name, and would soon be one in a sum of squares."""
@@ -94,7 +95,7 @@ class ModelPredictor(Predictor):
         self.gives_distributions = self.procedure.problem.distribution
 
     def forward(self, tasks: Tasks) -> Tensor:
-        """The predictions, on the CPU, with their gradients."""
+        """Predictions with gradients, to steer a search. They skip the preparation that `predict` gives a table."""
         tasks = tasks.map(lambda tensor: tensor.to(self.device))
         fit = self.procedure.fit(tasks.x, tasks.y, **tasks.inputs())
         return self.procedure.predict(fit, tasks.new_x, self.problem.distribution).cpu()
@@ -105,8 +106,8 @@ class ModelPredictor(Predictor):
         def predict_chunk(chunk: slice) -> tuple[Tensor, float]:
             started = time.perf_counter()
             try:
-                with torch.no_grad():
-                    return self.forward(tasks[chunk]), time.perf_counter() - started
+                predictions = predict_tasks(self.procedure, tasks[chunk], self.problem.distribution)
+                return predictions, time.perf_counter() - started
             except Exception as error:
                 raise Failure(self, f"raised {type(error).__name__}: {error}") from error
 
