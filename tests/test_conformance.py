@@ -2,23 +2,26 @@
 
 from amctk import Problem
 from amctk.registry import Registry
-from amctk.testing import conformance_tests
+from amctk.testing import conformance_tests, kinds_of_problem
+from amctk_classics import NormalMean
 from amctk_flam import Flam
 from amctk_fourmodule import FourModule
+from amctk_losses import AbsoluteError, SquaredError
 from amctk_priors import Mixture
 from amctk_ridgenet import RidgeNet
 from amctk_sparse_linear import SparseLinear
 
 test_defaults = conformance_tests(
-    *(
-        entry.value()
-        for entry in Registry.discover().entries
-        if entry.kind != "model" and (entry.kind != "loss" or entry.value().serves(Problem()))
-    )
+    *(entry.value() for entry in Registry.discover().entries if entry.kind != "model"), examples=12, p=3
 )
+
+test_distances_on_every_problem = conformance_tests(SquaredError(), AbsoluteError(), problems=kinds_of_problem())
+
+test_trained_models = conformance_tests("general", "linear-s1", examples=4)
 
 test_other_options = conformance_tests(
     *(family(sparsity=5, parameterization=kind) for family in (Flam, SparseLinear) for kind in ("broad", "paper")),
+    NormalMean(dim=4, n=3),
     Mixture(adversary="equivariant"),
     RidgeNet(atoms="linear"),
     RidgeNet(atoms="additive", steps=100),
@@ -30,4 +33,5 @@ test_other_options = conformance_tests(
     examples=8,
     n=12,
     p=3,
+    problems=[Problem()],
 )

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from amctk import (
+    LEVELS,
     Draw,
     EquivariantArchitecture,
     InputError,
@@ -14,10 +15,11 @@ from amctk import (
     ModelFamily,
     PriorNetwork,
     Problem,
+    Scope,
     Symmetry,
     Tasks,
 )
-from amctk.testing import BrokenProperty, checks_for, run_check
+from amctk.testing import BrokenProperty, checks_for, invariance, run_check
 
 
 class Arch(EquivariantArchitecture):
@@ -28,6 +30,25 @@ class Arch(EquivariantArchitecture):
 
     def decode(self, state, new_x):
         return (new_x @ state).squeeze(-1)
+
+
+class Versatile(Arch):
+    """Serves links, weights, categories and distributions, in the plainest way."""
+
+    scope = Scope(inputs=("weights", "categorical"), links=("binary",), distributions=True)
+
+    def encode(self, x, y, weights=None, categorical=None):
+        weights = self.counted(torch.ones_like(y) if weights is None else weights, given=weights is not None)
+        return (weights * y).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
+
+    def counted(self, weights, given):
+        return weights
+
+    def decode(self, state, new_x):
+        return state.expand(-1, new_x.shape[1])
+
+    def distribution(self, state, new_x, doubt):
+        return Versatile.decode(self, state, new_x)[..., None] + doubt.new_tensor([0.5, *LEVELS]) - 0.5
 
 
 class Family(ModelFamily):
@@ -68,8 +89,8 @@ class Squares(Loss):
 def spoil(sound, method, change):
     """A `sound` component whose `method` returns change(its result, *its arguments)."""
 
-    def spoiled(self, *arguments):
-        return change(getattr(sound, method)(self, *arguments), *arguments)
+    def spoiled(self, *arguments, **inputs):
+        return change(getattr(sound, method)(self, *arguments, **inputs), *arguments)
 
     return type("Faulty", (sound,), {method: spoiled})()
 
@@ -109,6 +130,17 @@ FAULTS = [
     ("ignores_row_order", spoil(Arch, "encode", lambda state, x, y: state + y[:, :1, None])),
     ("ignores_feature_order", spoil(Arch, "encode", lambda state, *_: state.cumsum(1))),
     ("is_odd_in_the_outcome", spoil(Arch, "decode", lambda out, *_: out + 1)),
+    ("predicts_at_each_new_point", spoil(Versatile, "distribution", lambda out, *_: out[..., 1:])),
+    ("keeps_to_the_outcomes_range", spoil(Versatile, "decode", lambda out, *_: out + 1)),
+    ("orders_its_quantiles", spoil(Versatile, "distribution", lambda out, *_: out[..., [0, *range(19, 0, -1)]])),
+    ("orders_its_quantiles", spoil(Versatile, "distribution", lambda out, *_: out + 1)),
+    ("follows_relabelled_classes", spoil(Arch, "decode", lambda out, *_: out + 1)),
+    ("ignores_the_labels_of_levels", spoil(Versatile, "decode", lambda out, _, new_x: out + new_x[..., 0])),
+    (
+        "takes_no_weights_as_ones",
+        type("Odd", (Versatile,), {"counted": lambda _, w, given: w.cumsum(1) ** given})(),
+    ),
+    ("heeds_weights_and_treatments", spoil(Versatile, "counted", lambda weights, *_: torch.ones_like(weights))),
     ("follows_changes_of_units", spoil(Arch, "decode", lambda out, *_: out + (1e16 * out).sin())),
     ("keeps_tasks_apart", spoil(Arch, "encode", lambda state, *_: state + state.mean(0))),
     ("keeps_new_points_apart", spoil(Arch, "decode", lambda out, *_: out - out.mean(1, keepdim=True))),
@@ -148,8 +180,8 @@ SOUND = {component.kind: component for component in (Arch(), Family(), Prior(), 
 def test_a_check_passes_the_sound_component_and_fails_the_faulty_one(name, faulty):
     (check,) = (check for check in checks_for(faulty) if check.__name__ == name)
     run_check(SOUND[faulty.kind], check)
-    if faulty.kind == "family":
-        run_check(Coins(), check)
+    if faulty.kind in ("family", "arch"):
+        run_check(Coins() if faulty.kind == "family" else Versatile(), check, examples=4)
     with pytest.raises(BrokenProperty, match=f"(?s){name.replace('_', ' ')}.*Example: Case"):
         run_check(faulty, check)
 
@@ -157,6 +189,27 @@ def test_a_check_passes_the_sound_component_and_fails_the_faulty_one(name, fault
 def test_every_check_has_a_fault():
     checks = {(kind, check.__name__) for kind, component in SOUND.items() for check in checks_for(component)}
     assert checks == {(faulty.kind, name) for name, faulty in FAULTS}
+
+
+def test_an_author_adds_an_invariance():
+    @invariance
+    def follows_a_doubled_outcome(tasks, random):
+        return replace(tasks, y=2 * tasks.y), lambda predictions: predictions / 2
+
+    @invariance
+    def ignores_the_spacing_of_features(tasks, random):
+        return replace(tasks, x=tasks.x.exp(), new_x=tasks.new_x.exp())
+
+    run_check(Arch(), follows_a_doubled_outcome, problems=[Problem()])
+    with pytest.raises(BrokenProperty, match="ignores the spacing of features"):
+        run_check(Arch(), ignores_the_spacing_of_features)
+
+
+def test_a_trained_model_is_checked_by_its_folder(train):
+    (check,) = (check for check in checks_for("general") if check.__name__ == "keeps_tasks_apart")
+    run_check(train(arch=Arch()), check)
+    with pytest.raises(BrokenProperty, match=r"(?s)The model .* keeps tasks apart"):
+        run_check(train(arch=spoil(Arch, "encode", lambda state, *_: state + state.mean(0))), check)
 
 
 def test_the_engine_refuses_a_faulty_family_before_it_makes_a_folder(train, tmp_path):

@@ -78,7 +78,7 @@ class Case:
         return signal + random.normal(*signal.shape), signal
 
     def in_new_units(self) -> tuple[Tasks, Callable[[Tensor], Tensor]]:
-        """The data after each change of units that the problem allows, and the way back for predictions."""
+        """x and y after each change of units that the problem allows, and the way back for predictions."""
         data, random, problem, held = self.data(), self.random(1), self.problem, self.problem.symmetries
         numeric = torch.ones(1, 1, 1) if data.categorical is None else ~data.categorical[:, None]
         scales = (2 * random.normal(self.p) * numeric * (Symmetry.X_SCALE in held)).exp()
@@ -94,9 +94,6 @@ class Case:
             x=data.x * scales + shifts,
             new_x=data.new_x * scales + shifts,
             y=data.y * y_scale + y_shift,
-            new_y=None if data.new_y is None else data.new_y * y_scale + y_shift,
-            mean=data.mean * scale + shift,
-            noise_sd=data.noise_sd * scale[0],
         )
         return converted, lambda predictions: ((predictions.transpose(1, -1) - shift) / scale).transpose(1, -1)
 

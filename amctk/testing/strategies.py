@@ -4,13 +4,14 @@ from hypothesis import strategies as st
 from torch import Tensor
 
 from amctk.checks.case import Case
-from amctk.interfaces import ModelFamily, Random, Tasks
+from amctk.interfaces import ModelFamily, Problem, Random, Tasks
 
+USUAL = Problem()
 _SEEDS = st.integers(0, 2**16)
 
 
-def cases(n: int | None = None, p: int | None = None) -> st.SearchStrategy[Case]:
-    """Small problems, with ties and constant columns. Give `n` or `p` to fix it."""
+def cases(n: int | None = None, p: int | None = None, problem: Problem = USUAL) -> st.SearchStrategy[Case]:
+    """Small tasks of the kind that `problem` states, with ties and constant columns. Give `n` or `p` to fix it."""
     return st.builds(
         Case,
         seed=_SEEDS,
@@ -20,12 +21,13 @@ def cases(n: int | None = None, p: int | None = None) -> st.SearchStrategy[Case]
         test_points=st.integers(2, 5),
         tied_columns=st.integers(0, 3),
         constant_columns=st.integers(0, 1),
+        problem=st.just(problem),
     )
 
 
-def data_sets(n: int | None = None, p: int | None = None) -> st.SearchStrategy[Tasks]:
+def data_sets(n: int | None = None, p: int | None = None, problem: Problem = USUAL) -> st.SearchStrategy[Tasks]:
     """The float64 data of `cases`."""
-    return cases(n, p).map(Case.data)
+    return cases(n, p, problem).map(Case.data)
 
 
 def latents(family: ModelFamily, count: int = 2) -> st.SearchStrategy[Tensor]:

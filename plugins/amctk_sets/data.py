@@ -80,6 +80,6 @@ class Levels:
         labels = x.detach().mT.contiguous()
         ends = (torch.searchsorted(self.labels, labels, right=right) for right in (False, True))
         before, through = (self.running.gather(-1, end.expand(2, *end.shape)).mT for end in ends)
-        size, total = through - before - leave_out * self.own
+        size, total = through - before - (self.own if leave_out else 0)
         marks = [self.categorical.to(x).expand_as(x), self.categorical * size.abs().log1p()]
         return torch.where(self.categorical, total / (size + 1), numbers), marks
