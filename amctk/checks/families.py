@@ -40,10 +40,15 @@ def follows_its_seed(family: ModelFamily, case: Case) -> None:
     again = _broad(family, case).fields()
     for name, part in _broad(family, case).fields().items():
         require_repeatable(part, again[name], name)
-    latents = family.broad_latents(case.tasks, case.random(dtype=torch.float32))
     drawn, size = "y" if family.problem.outcome else "x", family.size._replace(test_points=2)
-    first, *others = (getattr(family.simulate(latents, size, Random(seed)), drawn) for seed in range(8))
-    varies = any(not torch.equal(first, other) for other in others)
+
+    def differs(attempt: int) -> bool:
+        latents = family.broad_latents(case.tasks, case.random(attempt, torch.float32))
+        return not torch.equal(
+            *(getattr(family.simulate(latents, size, Random(attempt, k)), drawn) for k in (0, 1))
+        )
+
+    varies = any(map(differs, range(8)))  # some members are constants
     require(varies, f"Different seeds gave the same {drawn}. Draw from the generator passed in.")
 
 
