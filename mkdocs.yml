@@ -13,6 +13,7 @@ nav:
       - Predict: predict.md
       - Audit: audit.md
       - Write a family: families.md
+      - State a problem: problems.md
       - Write a prior, architecture or loss: plugins.md
       - Use GPUs: gpus.md
       - Track with MLflow: mlflow.md

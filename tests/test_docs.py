@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import amctk
+from amctk.testing import run_check
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(python|sh|toml)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
@@ -69,6 +70,10 @@ def test_examples_run(page, cli, site, cut_short):
                     line, comments=True
                 ):
                     run_line(words, cli, site)
+    for test in (value for name, value in names.items() if name.startswith("test_")):
+        for mark in getattr(test, "pytestmark", []):  # from conformance_tests
+            for pair in mark.args[1]:
+                run_check(*pair.values, examples=2)
 
 
 def run_line(words, cli, site):

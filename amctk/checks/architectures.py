@@ -69,7 +69,7 @@ def ignores_row_order(procedure: Procedure, case: Case) -> None:
     if Symmetry.ROWS in procedure.architecture.symmetries:
         data, order = case.data(), case.random(1).permutations(1, case.n)[0]
         by_row = {name: part for name, part in data.fields().items() if name in ("x", "y", "weights", "treatment")}
-        shuffled = replace(data, **{name: part[:, order] for name, part in by_row.items()})
+        shuffled = Tasks(**data.fields() | {name: part[:, order] for name, part in by_row.items()})
         require_same(procedure, case, shuffled, "Reordering the rows changed the predictions.")
 
 
@@ -78,7 +78,7 @@ def ignores_feature_order(procedure: Procedure, case: Case) -> None:
     if Symmetry.FEATURES in procedure.architecture.symmetries and Symmetry.FEATURES in case.problem.symmetries:
         data, order = case.data(), case.random(1).permutations(1, case.p)[0]
         by_feature = {name: part for name, part in data.fields().items() if name in ("x", "new_x", "categorical")}
-        shuffled = replace(data, **{name: part[..., order] for name, part in by_feature.items()})
+        shuffled = Tasks(**data.fields() | {name: part[..., order] for name, part in by_feature.items()})
         back = order.argsort() if case.problem.has_a_number_per_feature(case.p) else slice(None)
         problem = "Reordering the features changed the predictions."
         require_same(procedure, case, shuffled, problem, lambda predictions: predictions[:, back])

@@ -1,14 +1,14 @@
 import numpy as np
 from scipy.special import ndtr
 
-from amctk import NumpyFamily, Scenario, Signal, Size, hookimpl
+from amctk import NumpyFamily, Problem, Scenario, Size, Symmetry, hookimpl
 
 
 class Sinusoid(NumpyFamily):
     """A sine wave of unknown amplitude and phase, seen at a few points."""
 
     name = "sinusoid"
-    signal = Signal("general", sign_symmetric=True)
+    problem = Problem(symmetries=Symmetry.ROWS)
     latent_shape = (2, 1)
 
     class Options(NumpyFamily.Options):
