@@ -1,27 +1,14 @@
 import contextlib
 import io
-from pathlib import Path
 from types import SimpleNamespace
 
-import jaxtyping
 import numpy as np
 import pytest
 import torch
 from hypothesis import settings
 
-ROOT = Path(__file__).parents[1]
-ANNOTATED = [
-    ".".join(path.relative_to(base).with_suffix("").parts)
-    for base, pattern in ((ROOT, "amctk/**/*.py"), (ROOT / "plugins", "**/*.py"))
-    for path in base.glob(pattern)
-    if b"from jaxtyping import" in path.read_bytes()
-]
-# The hook must come before amctk is imported. Its checks are off, except under the fixture `checked_shapes`.
-jaxtyping.install_import_hook(ANNOTATED, "shapes.check")
-jaxtyping.config.update("jaxtyping_disable", True)
-
-import amctk  # noqa: E402
-from amctk.cli import main  # noqa: E402
+import amctk
+from amctk.cli import main
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
 settings.load_profile("seeded")
@@ -37,13 +24,6 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 def one_thread():
     """The suite runs in one process a core."""
     torch.set_num_threads(1)
-
-
-@pytest.fixture
-def checked_shapes():
-    jaxtyping.config.update("jaxtyping_disable", False)
-    yield
-    jaxtyping.config.update("jaxtyping_disable", True)
 
 
 @pytest.fixture

@@ -25,6 +25,8 @@ from amctk.procedure import Procedure
 from amctk.procedure.outcomes import flip_some
 from amctk.registry import Registry, hookimpl, record
 
+ROUNDING = 1e-5
+"""The relative change that counts as none. A solve that nearly interpolates loses ten of float64's digits."""
 TELLING_ROWS = 12
 """With fewer, an input may have no say, because standardizing has left nothing to fit."""
 
@@ -33,7 +35,7 @@ def require_same(
     procedure: Procedure, case: Case, changed: Tasks, otherwise: str, undo: Callable[[Tensor], Tensor] = torch.clone
 ) -> None:
     """The predictions for the `changed` data, after `undo`, are those for the case's own."""
-    require_close(undo(procedure.solve(changed)), procedure.solve(case.data()), otherwise)
+    require_close(undo(procedure.solve(changed)), procedure.solve(case.data()), otherwise, ROUNDING)
 
 
 def predicts_at_each_new_point(procedure: Procedure, case: Case) -> None:
