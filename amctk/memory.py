@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import psutil
@@ -112,3 +113,20 @@ def _no_overcommitment() -> Iterator[None]:
         yield
     finally:
         process.rlimit(psutil.RLIMIT_DATA, (soft, hard))
+
+
+def bytes_held(value: object) -> int:
+    """The memory of the tensors that `value` holds, through any containers and attributes."""
+    seen: set[int] = set()
+    sizes, pending = {}, [value]
+    while pending:
+        if id(part := pending.pop()) in seen:
+            continue
+        seen.add(id(part))
+        if isinstance(part, torch.Tensor):
+            sizes[part.untyped_storage().data_ptr()] = part.untyped_storage().nbytes()
+        elif isinstance(part, list | tuple | dict):
+            pending += part.values() if isinstance(part, dict) else part
+        elif hasattr(part, "__dict__") and not isinstance(part, type | ModuleType):
+            pending += vars(part).values()
+    return sum(sizes.values())

@@ -21,9 +21,9 @@ GUIDE: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
 """For a line at zero, or along the diagonal."""
 
 
-def panels(count: int, height: float = 2.3, sharey: bool = False) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` panels, up to four in a row. It needs no pyplot, and so no global state."""
-    columns = min(max(count, 1), 4)
+def panels(count: int, height: float = 2.3, sharey: bool = False, across: int = 4) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` panels, up to `across` in a row. It needs no pyplot, and so no global state."""
+    columns = min(max(count, 1), across)
     rows = -(-max(count, 1) // columns)
     figure = Figure((10 if columns > 1 else 6, height * rows + 0.4), layout="constrained")
     axes = list(figure.subplots(rows, columns, sharey=sharey, squeeze=False).flat)
@@ -44,9 +44,9 @@ def shortened(text: str, most: int = 20) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
-def wrapped(text: str, width: int = 24) -> str:
+def wrapped(text: str, width: int = 32) -> str:
     """Users' text as a panel's title, on up to three lines."""
-    return "\n".join(textwrap.wrap(shortened(text, 2 * width), width))
+    return "\n".join(textwrap.wrap(shortened(text, 5 * width // 2), width))
 
 
 def leading_feature(x: NDArray[Any], mean: NDArray[Any]) -> int:

@@ -129,7 +129,9 @@ def test_many_classes_are_fitted_a_few_at_a_time_with_the_same_result(rng, monke
     tensors = (torch.tensor(part)[None] for part in (data.x, data.y, data.x))
     expected = procedure(*tensors, classes=9)[0]
     monkeypatch.setattr(fitted, "BATCH_FOOTPRINT", 2 * 50 * 50)
-    monkeypatch.setattr(fitted, "KEPT_FOOTPRINT", 4 * 50 * 50)
+    monkeypatch.setattr(
+        fitted, "KEPT_BYTES", 6 * 50 * 50 * 8
+    )  # each class holds one such matrix, and a little more
     fit = Fitted(procedure, data)
     assert len(fit._kept) == 2
     assert_same(fit.predict(data.x), expected)

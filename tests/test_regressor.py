@@ -166,7 +166,7 @@ def test_a_very_wide_table_is_fitted_about_as_well_as_by_the_better_of_lasso_and
     rng = np.random.default_rng(0)
     x = rng.normal(size=(650, 300))
     y = x[:, :active].sum(1) * 3 / max(active, 1) ** 0.5 + rng.normal(size=650)
-    peers = (LassoCV(cv=3, alphas=20), RidgeCV(np.logspace(-1, 5, 13)))
+    peers = (LassoCV(cv=3, eps=0.01), RidgeCV(np.logspace(-1, 5, 13)))
     best = min(mse(peer.fit(x[:150], y[:150]).predict(x[150:]), y[150:]) for peer in peers)
     assert mse(predict(x[:150], y[:150], x[150:]), y[150:]) < 1.15 * best
 

@@ -15,8 +15,10 @@ from amctk.procedure.fitted import Fitted
 from amctk.procedure.order import spread_sample
 from amctk.tables.columns import Column
 
-VALUES, ROWS = 32, 40
-ROUGH_VALUES, ROUGH_ROWS = 12, 5
+VALUES, MOST_ROWS, LEAST_ROWS = 32, 40, 8
+WORK = 2e9
+"""A close look gets fewer rows where it would cost more than this, in the units of `Fitted.work_per_point`."""
+ROUGH_VALUES, ROUGH_ROWS = 10, 4
 CLOSELY_SEEN = 12
 """Of more features than this, all get a rough look, and only this many of the most important a close one."""
 
@@ -54,8 +56,11 @@ class Effect:
 
 
 def feature_effects(fitted: Fitted, columns: list[Column], data: DataSet) -> list[Effect]:
-    background, bands = data.x[spread_sample(data, ROWS)], Bands(fitted, data)
     direct = np.isin(np.arange(data.x.shape[1]), fitted.preparation.direct)
+    places = [place for place, column in enumerate(columns) if direct[column.slice].any()]
+    affordable = WORK / (fitted.work_per_point * VALUES * np.clip(len(places), 1, CLOSELY_SEEN))
+    background = data.x[spread_sample(data, int(np.clip(affordable, LEAST_ROWS, MOST_ROWS)))]
+    bands = Bands(fitted, data)
     indirect = _through_summaries(fitted, background)
     effects = [Effect(column, _NONE, _NONE, _NONE, float(indirect[column.slice].sum())) for column in columns]
 
@@ -73,7 +78,6 @@ def feature_effects(fitted: Fitted, columns: list[Column], data: DataSet) -> lis
                 sweep.column, sweep.values, sweep.shares, curve, variance, partial(bands.variances, sweep)
             )
 
-    places = [place for place, column in enumerate(columns) if direct[column.slice].any()]
     if len(places) > CLOSELY_SEEN:
         look_at(places, background[:: -(-len(background) // ROUGH_ROWS)], ROUGH_VALUES)
         places = sorted(places, key=lambda place: -effects[place].variance)[:CLOSELY_SEEN]

@@ -37,7 +37,7 @@ class NewRows:
             )
         if not fit.chosen_validation and (date := self._date_that_they_follow()):
             self.remarks.append(
-                f"The new rows all lie after the training rows' {date!r}, so validation is in time order."
+                f"The new rows all lie after the last {date!r} in training, so validation is in time order."
             )
             fit.validate_in_time_order(date)
 

@@ -27,7 +27,7 @@ def plot_effects(
         raise InputError(f"most must be at least 1, not {most}.")
     total = sum(effect.variance for effect in effects) or 1
     shown = sorted((effect for effect in effects if len(effect.values)), key=lambda effect: -effect.variance)[:most]
-    figure, axes = panels(len(shown), height=2.6)
+    figure, axes = panels(len(shown), height=2.6, across=3)
     figure.suptitle(f"Effect on {shortened(on, 70)}" if shown else "No single feature has an effect to show")
     if not shown:
         return figure

@@ -61,7 +61,7 @@ class Scores:
     def _number_cells(self, means: Array) -> list[str]:
         mse, se = self.average(np.square(means - self.outcomes))
         variance = self.average(np.square(self.outcomes - self.average(self.outcomes)[0]))[0]
-        return [f"{mse:.4g} ± {se:.2g}", f"{mse**0.5:.4g}", f"{1 - mse / variance:.3f}" if variance else "–"]
+        return [_with_error(mse, se), f"{mse**0.5:.4g}", f"{1 - mse / variance:.3f}" if variance else "–"]
 
     def _class_cells(self, probabilities: Array) -> list[str]:
         from sklearn.metrics import roc_auc_score
@@ -77,7 +77,11 @@ class Scores:
             if ranks
         ]
         accuracy = self.average(1.0 * (probabilities.argmax(1) == classes))[0]
-        return [f"{loss:.4f} ± {se:.2g}", f"{np.mean(areas):.3f}" if areas else "–", f"{accuracy:.3f}"]
+        return [_with_error(loss, se), f"{np.mean(areas):.3f}" if areas else "–", f"{accuracy:.3f}"]
+
+
+def _with_error(mean: float, se: float) -> str:
+    return f"{mean:.4g} ± {float(f'{se:.2g}'):.4g}"
 
 
 def baseline_predictions(splits: list[tuple[DataSet, Array]]) -> dict[str, Array]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from amctk.interfaces import LEVELS, Tasks
+from amctk.memory import bytes_held
 from amctk.procedure.batched import Fit, Procedure
 from amctk.procedure.data_set import Array, DataSet
 from amctk.procedure.outcomes import class_probabilities
@@ -21,8 +22,12 @@ CHUNK_CELLS, LEAST_CHUNK_ROWS, GPU_CHUNK_ROWS = 16_384, 256, 65_536
 """New rows are predicted in pieces of about this size, which stay in a core's cache."""
 DENSE_ROWS = 2048
 """A fit is assumed to hold a matrix with a column for each row, up to this many."""
-LARGE_FOOTPRINT, BATCH_FOOTPRINT, KEPT_FOOTPRINT = 400_000, 1_000_000, 64_000_000
-"""In entries of such matrices: a fit that gains from several cores, the most to fit at once, and to keep."""
+KERNEL_WORK = 100
+"""Turning a distance into a kernel's value costs about as much as this many more columns."""
+LARGE_FOOTPRINT, BATCH_FOOTPRINT = 400_000, 250_000
+"""In entries of such matrices: a fit that gains from several cores, and the most to fit at once."""
+KEPT_BYTES = 2_000_000_000
+"""Once the classes' fits hold this much, no more of them are kept."""
 
 
 class Fitted:
@@ -69,13 +74,22 @@ class Fitted:
         points = self.points(x)
         return np.concatenate(list(spread(variances, self._fits())))
 
+    @property
+    def work_per_point(self) -> int:
+        """Roughly how many operations a prediction takes, if it is compared with every row for every question."""
+        n, p = self.preparation.data.x.shape
+        return min(n, DENSE_ROWS) * (p + KERNEL_WORK) * max(sum(map(len, self._batches)), 1)
+
     def _prepare_and_fit(self, data: DataSet) -> None:
         self.preparation = Preparation(self.procedure, data)
         data, footprint = self.preparation.data, _footprint(self.preparation.data)
         asked = np.arange(data.classes) if data.classes and data.classes > 2 else np.ones(1)
         size = max(1, BATCH_FOOTPRINT // footprint)
         self._batches = _chunks(asked, size) if self.preparation.answer is None else []
-        self._kept = [self._fit(batch) for batch in self._batches[: max(1, KEPT_FOOTPRINT // (size * footprint))]]
+        self._kept = [self._fit(batch) for batch in self._batches[:1]]
+        if len(self._batches) > 1:
+            room = KEPT_BYTES // max(bytes_held(self._kept), 1)
+            self._kept += [self._fit(batch) for batch in self._batches[1:room]]
 
     def _fits(self) -> Iterator[Fit]:
         yield from self._kept
