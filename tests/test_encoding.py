@@ -173,3 +173,8 @@ def test_a_date_that_means_never_comes_last_without_dwarfing_the_rest(store):
 
 def test_a_plain_array_is_not_copied(b):
     assert Encoder(b.x, codes=True).transform(b.x) is b.x
+
+
+@pytest.mark.parametrize("label", ["s{}", "m{}", "L{}", "g {}", "h{}", "W-{}", "kg{}"])
+def test_a_letter_before_a_number_makes_a_label_even_if_it_could_be_a_unit(label):
+    assert plan("shop", [label.format(row % 9) for row in ROWS]).kind == "category"

@@ -1,5 +1,8 @@
 """`amctk predict`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -61,16 +64,18 @@ def predict(
         raise InputError("--group and --time are two ways to validate. Choose one.")
     if coverage is not None and not 0 < coverage < 1:
         raise InputError(f"--coverage must lie between 0 and 1, such as 0.9, not {coverage}.")
-    from amctk.tables.reading import Hints, is_text_file
+    with _importing():
+        from amctk.tables.reading import Hints, is_text_file
 
     if out and not is_text_file(out):
         raise InputError(f"--out writes CSV, which {out.name} would not be opened as. End its name in .csv.")
     if encoding and not any(is_text_file(path) for path in (train, on) if path):
         raise InputError("--encoding is for CSV files. Workbooks and Parquet files record their own.")
-    from amctk.cli.printing import say, show_file, show_table
-    from amctk.estimators.files import Roles, TableFit
-    from amctk.estimators.new_rows import NewRows
-    from amctk.tables.writing import csv_text
+    with _importing():
+        from amctk.cli.printing import say, show_file, show_table
+        from amctk.estimators.files import Roles, TableFit
+        from amctk.estimators.new_rows import NewRows
+        from amctk.tables.writing import csv_text
 
     hints = Hints(encoding, _MARKS.get(decimal), _ORDERS.get(dates), categorical or (), ignore or ())
     fit = TableFit(train, Roles(target, weight, group, time), hints, model, device, classify)
@@ -97,3 +102,14 @@ def predict(
         from amctk.reports.prediction import write_prediction_report
 
         write_prediction_report(fit, new, coverage, report)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules are never garbage. Searching them for it, while they load and at exit, is slower than a small fit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -24,8 +24,10 @@ CURRENCY = re.compile(
 _MEASURE = (
     r"[kcmµμn]?(?:g|m|l|L|s|W|Wh|J|Pa|Hz)[²³23]?|[KkMGT]i?B|(?i:kg|lbs?|oz|ft|mi|mph|km/h|kcal)|in|[°º] ?[CF]?"
 )
-_TIME_WORD = r"(?i:(?:sec|second|min|minute|hr|hour|day|wk|week|month|yr|year)s?|age|fy|wave|visit|period)|h"
-_KNOWN = re.compile(rf"(?:{_MEASURE}|{_TIME_WORD}|pH|%|‰)\.?")
+_TIME_WORD = r"(?i:(?:sec|second|min|minute|hr|hour|day|wk|week|month|yr|year)s?|age|fy|wave|visit|period)"
+_KNOWN_BEFORE = re.compile(rf"(?:{_TIME_WORD}|pH|%|‰)\.?")
+"""A measure follows its number: 12s is a time, but s12 is a label."""
+_KNOWN_AFTER = re.compile(rf"(?:{_MEASURE}|h)\.?|{_KNOWN_BEFORE.pattern}")
 _SAME_AS = {"$": "usd", "us$": "usd", "€": "eur", "euro": "eur", "£": "gbp", "₹": "inr", "percent": "%"}
 
 _MULTIPLIERS = {
@@ -86,7 +88,8 @@ def read_affix(before: str, after: str) -> Affix | None:
         return None
     words = [word.strip() for word in (left["word"], right["word"]) if word]
     money = any(CURRENCY.fullmatch(word) for word in words)
-    known = money or all(_KNOWN.fullmatch(word) for word in words)
+    sides = (_KNOWN_BEFORE, left["word"]), (_KNOWN_AFTER, right["word"])
+    known = money or all(pattern.fullmatch(word.strip()) for pattern, word in sides if word)
     leads = bool(left["word"]) and not known
     # Codes are written P12 or CAD-12, but R12.50 is rand. The hyphen of week-12 is no minus sign either.
     joined = bool(left["word"]) and left["word"][-1].isalpha() and not left["gap"]
