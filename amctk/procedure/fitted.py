@@ -78,7 +78,7 @@ class Fitted:
     def work_per_point(self) -> int:
         """Roughly how many operations a prediction takes, if it is compared with every row for every question."""
         n, p = self.preparation.data.x.shape
-        return min(n, DENSE_ROWS) * (p + KERNEL_WORK) * max(sum(map(len, self._batches)), 1)
+        return int(min(n, DENSE_ROWS) * (p + KERNEL_WORK) * max(sum(map(len, self._batches)), 1))
 
     def _prepare_and_fit(self, data: DataSet) -> None:
         self.preparation = Preparation(self.procedure, data)

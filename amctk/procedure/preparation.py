@@ -47,7 +47,8 @@ class Preparation:
             and data.x.shape[1]
             and Symmetry.ROWS in procedure.architecture.symmetries & problem.symmetries
         ):
-            if wide or len(data) > UNSORTED_ROWS or data.is_category.any():
+            # With weights, the order makes rows and their counts agree even in the rounding.
+            if wide or len(data) > UNSORTED_ROWS or data.is_category.any() or data.weights is not None:
                 data = data.rows(standard_rows(data))
                 self.arrangement = Arrangement(data)
                 data = self.arrangement.applied_to(data)

@@ -63,8 +63,7 @@ def merge_repeats(data: DataSet) -> DataSet:
     counts = np.bincount(groups).astype(np.float64) if (data.counts % 1).any() else weights
     merged = data.rows(first_rows(groups))
     believed = distinct + share_by_chance(whole_rows(merged), counts) * (counts.sum() - distinct)
-    weights = weights / weights.max()
-    weights *= believed / weights.sum()
+    weights = weights / weights.sum() * believed
     return replace(merged, weights=None if np.abs(weights - 1).max() < 1e-12 else weights)
 
 
