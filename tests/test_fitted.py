@@ -12,7 +12,7 @@ from amctk.procedure import fitted
 from amctk.procedure.data_set import DataSet
 from amctk.procedure.fitted import Fitted, predict_tasks
 from amctk.procedure.order import fold_numbers
-from amctk.procedure.preparation import Preparation
+from amctk.procedure.preparation import Preparation, surely_ready
 from amctk.procedure.repeats import merge_repeats
 
 
@@ -149,6 +149,18 @@ def test_a_batch_of_tasks_is_predicted_as_each_would_be_alone(rng, distribution)
     for place, predictions in enumerate(predict_tasks(procedure, tasks, distribution)):
         alone = DataSet(x[place, :40].numpy(), y[place, :40].numpy(), categorical=categorical[place].numpy())
         assert_same(predictions, Fitted(procedure, alone).predict(x[place, 40:].numpy(), distribution))
+
+
+def test_only_tasks_that_need_no_preparing_skip_it(rng):
+    x, y, weights = rng.normal(size=(6, 50, 4)), rng.normal(size=(6, 50)), rng.random((6, 50))
+    x[1, :12, 0], x[2, :, 1], y[3], weights[4, :9] = np.nan, 3.0, 2.0, 0
+    tensors = [torch.tensor(part) for part in (x, y, y)]
+    tasks = Tasks.from_rows(*tensors, 1.0, 40, weights=torch.tensor(weights))
+    procedure = bayes_line(inputs=("weights",), repeats=False)
+    assert surely_ready(procedure, tasks).tolist() == [True, False, False, False, False, True]
+    for place, predictions in enumerate(predict_tasks(procedure, tasks)):
+        alone = DataSet(x[place, :40], y[place, :40], weights[place, :40])
+        assert_same(predictions, Fitted(procedure, alone).predict(x[place, 40:]))
 
 
 def test_the_variance_of_a_contrast_is_in_the_outcomes_units(rng):

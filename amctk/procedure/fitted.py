@@ -15,7 +15,7 @@ from amctk.memory import bytes_held
 from amctk.procedure.batched import Fit, Procedure
 from amctk.procedure.data_set import Array, DataSet
 from amctk.procedure.outcomes import class_probabilities
-from amctk.procedure.preparation import Preparation
+from amctk.procedure.preparation import Preparation, surely_ready
 from amctk.threads import compute, spread
 
 CHUNK_CELLS, LEAST_CHUNK_ROWS, GPU_CHUNK_ROWS = 16_384, 256, 65_536
@@ -147,9 +147,11 @@ def predict_each(
     most = BATCH_FOOTPRINT * (1 if procedure.working_type.is_cpu else 64)
     small = [place for place, load in enumerate(loads) if load <= most]
     compute(lambda: [prepare(place) for place in small])  # type: ignore[func-returns-value]
-    batches = [
-        batch for places in alike.values() for batch in _chunks(places, most // max(loads[p] for p in places))
-    ]
+    cached = 2 * procedure.architecture.recipe.chunk_cells  # light architectures gain from larger batches
+    batches = []
+    for (shape, _, classes, _), places in alike.items():
+        fitting = cached // (max(shape[0], len(new_x[places[0]])) * shape[1] * (classes or 1))
+        batches += _chunks(places, max(fitting, most // max(loads[place] for place in places)))
     for part in spread(predict, batches):
         results |= part
     return [
@@ -160,6 +162,22 @@ def predict_each(
 
 def predict_tasks(procedure: Procedure, tasks: Tasks, distribution: bool = False) -> Tensor:
     """What the estimators would predict for each of `tasks`, on the CPU, in the shape of `Procedure.predict`."""
+    ready = surely_ready(procedure, tasks).cpu()
+    if not ready.any():
+        return _predict_prepared(procedure, tasks, distribution)
+    batch = (tasks if ready.all() else tasks[ready]).map(lambda tensor: tensor.to(procedure.working_type.device))
+    with torch.no_grad():
+        direct = procedure.predict(
+            procedure.fit(batch.x, batch.y, **batch.inputs()), batch.new_x, distribution
+        ).cpu()
+    predictions = direct.new_empty(len(tasks), *direct.shape[1:])
+    predictions[ready] = direct
+    if not ready.all():
+        predictions[~ready] = _predict_prepared(procedure, tasks[~ready], distribution)
+    return predictions
+
+
+def _predict_prepared(procedure: Procedure, tasks: Tasks, distribution: bool) -> Tensor:
     inputs = tasks.inputs()
     classes = inputs.pop("classes", None)
     fields = {

@@ -4,9 +4,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from amctk.errors import InputError
-from amctk.interfaces import Symmetry
+from amctk.interfaces import Symmetry, Tasks
 from amctk.procedure.batched import Procedure
 from amctk.procedure.columns import Columns
 from amctk.procedure.data_set import Array, DataSet, Places
@@ -27,6 +29,23 @@ def takes_columns_as_given(procedure: Procedure) -> bool:
     problem = procedure.problem
     interchangeable = Symmetry.FEATURES in procedure.architecture.symmetries & problem.symmetries
     return not interchangeable or problem.target == "numbers" or Symmetry.X_UNITS not in problem.symmetries
+
+
+def surely_ready(procedure: Procedure, tasks: Tasks) -> Tensor:
+    """For each of `tasks`: True only if `Preparation` would leave it as it is. One look serves the whole batch."""
+    problem, (n, p) = procedure.problem, tasks.x.shape[1:]
+    plain = (
+        not problem.repeats and tasks.categorical is None and {*tasks.inputs()} - {"classes"} == {*problem.inputs}
+    )
+    ready = torch.full((len(tasks),), plain and p > 0, device=tasks.x.device)
+    if tasks.weights is not None:
+        ready &= (tasks.weights > 0).all(1)
+    if problem.target == "mean":
+        ready &= tasks.y.amin(1) < tasks.y.amax(1)
+    if not takes_columns_as_given(procedure):
+        # A column with a missing cell fails this comparison too.
+        ready &= (tasks.x.amin(1) < tasks.x.amax(1)).all(1) & (n <= UNSORTED_ROWS and p <= WIDEST)
+    return ready
 
 
 class Preparation:
