@@ -17,7 +17,7 @@ test_defaults = conformance_tests(
 
 test_distances_on_every_problem = conformance_tests(SquaredError(), AbsoluteError(), problems=kinds_of_problem())
 
-test_trained_models = conformance_tests("general", "linear-s1", examples=4)
+test_trained_models = conformance_tests("general", "general-classes", "linear-s1", examples=4)
 
 test_other_options = conformance_tests(
     *(family(sparsity=5, parameterization=kind) for family in (Flam, SparseLinear) for kind in ("broad", "paper")),

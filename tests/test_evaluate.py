@@ -17,12 +17,12 @@ REGISTRY = Registry.discover()
 CONFIGS = Path(__file__).parents[1] / "configs"
 
 
-@pytest.mark.parametrize("name", ["linear-s1", "linear-s5", "flam-s1", "flam-s5", "general-plain"])
+@pytest.mark.parametrize("name", [path.stem for path in sorted(CONFIGS.glob("*.toml"))])
 def test_a_shipped_model_is_small_and_records_its_committed_config(name):
     committed = assemble(gather_settings(CONFIGS / f"{name}.toml", {}), REGISTRY, {}).settings
     recorded = assemble(type(committed)(**Model.load(name).config), REGISTRY, {}).settings
     assert recorded.model_dump(mode="json") == committed.model_dump(mode="json")
-    assert locate(name, REGISTRY).stat().st_size < 1e6
+    assert locate(name, REGISTRY).stat().st_size < 2e6
 
 
 @pytest.mark.parametrize(

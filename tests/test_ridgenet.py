@@ -11,6 +11,7 @@ from amctk_flam import Flam
 from amctk_ridgenet import scaling
 from amctk_ridgenet.design import Data, Design, Slots
 from amctk_ridgenet.links import Log, Logit
+from amctk_ridgenet.points import fingerprints
 from amctk_ridgenet.priors import Budget
 from amctk_ridgenet.solvers.basis import BasisSolution
 from amctk_ridgenet.solvers.exact import ExactSolution
@@ -78,7 +79,9 @@ class Written:
             "interactions": RationalQuadratic(design, quadratic, []),
             "trees": SameLeaf(design, leaf),
         }
-        return priors | ({"categories": SameLevel(design, level)} if self.with_levels else {})
+        return priors | (
+            {"categories": SameLevel(design, design.slots.gather(level.exp()))} if self.with_levels else {}
+        )
 
 
 def assert_close(found, expected):
@@ -222,3 +225,9 @@ def test_large_data_sets_keep_the_symmetries(n):
     x, y, new_x = x[:, :n], y[:, :n], x[:, n:]
     turned = procedure(x.flip(1, 2), -y.flip(1), new_x.flip(2))
     torch.testing.assert_close(-turned, procedure(x, y, new_x), atol=1e-5 if n < 1000 else 1e-2, rtol=0)
+
+
+def test_fingerprints_tell_rows_apart_whatever_their_signs_and_places():
+    cells = torch.tensor([-1.0, -0.0, 0.0, 1.0, 2.0]).double()
+    values = torch.cartesian_prod(*[cells] * 5).T[None]
+    assert len(fingerprints(values, values[:, :0]).unique()) == 4**5

@@ -10,7 +10,7 @@ Target = Literal["mean", "effect", "numbers"]
 Units = Literal["level", "difference", "none"]
 Input = Literal["weights", "categorical", "treatment"]
 
-LEVELS = (0.001, 0.005, 0.01, 0.025, 0.05, *(tenth / 10 for tenth in range(1, 10)), 0.95, 0.975, 0.99, 0.995, 0.999)
+LEVELS = (0.001, 0.005, 0.01, 0.025, *(twentieth / 20 for twentieth in range(1, 20)), 0.975, 0.99, 0.995, 0.999)
 """A predicted distribution is its mean, followed by its quantiles at these levels."""
 
 

@@ -8,6 +8,8 @@ from amctk_losses.scores import pinball
 
 NORMAL_PINBALL = 0.22
 """About the quantile loss, with its tails emphasized, of the true distribution under standard normal noise."""
+LEAST_RATIO = 0.05
+"""Keeps the log finite where a discrete outcome is foretold exactly."""
 
 
 class Excess(Loss):
@@ -27,7 +29,11 @@ class Excess(Loss):
         excess = tasks.risks(predictions).log1p() - ridge
         if predictions.dim() == 2:
             return excess
-        return excess + 2 * (pinball(predictions, tasks, tail_emphasis=0.5) / NORMAL_PINBALL).log() - ridge
+        return (
+            excess
+            + 2 * (pinball(predictions, tasks, tail_emphasis=0.5) / NORMAL_PINBALL + LEAST_RATIO).log()
+            - ridge
+        )
 
 
 def _best_ridge_risk(tasks: Tasks) -> Tensor:

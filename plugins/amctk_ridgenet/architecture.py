@@ -1,7 +1,6 @@
 """The options, and the way from data sets to predictions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import torch
@@ -9,15 +8,18 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from amctk import EquivariantArchitecture, Problem, Recipe, Scope, Size, Symmetry
-from amctk_ridgenet import scaling
+from amctk_ridgenet import scaling, views
 from amctk_ridgenet.bounds import Bounds, witnesses
 from amctk_ridgenet.design import Data, Design, Slots, standardized
+from amctk_ridgenet.encoded import Encoded
 from amctk_ridgenet.fit import Fit
 from amctk_ridgenet.gross import without_gross_errors
 from amctk_ridgenet.links import LINKS
 from amctk_ridgenet.migration import first_order, split_by_term
 from amctk_ridgenet.network import Network
+from amctk_ridgenet.outputs.recall import Recall
 from amctk_ridgenet.prediction import Outputs, Predictor
+from amctk_ridgenet.solvers.basis import row_order
 from amctk_ridgenet.terms import Name
 from amctk_ridgenet.terms.term import Sizes
 
@@ -28,17 +30,6 @@ USUAL_TERMS: dict[str, tuple[Name, ...]] = {
 }
 MARGIN = 0.2
 """How far curves' slopes are followed past the data. With interactions, the network scales it for each feature."""
-PAIR_CELLS = 2_000_000
-"""New points are taken in blocks whose distances to the rows have about this many entries."""
-
-
-@dataclass(frozen=True)
-class Encoded:
-    predictor: Predictor
-    slots: Slots
-    centre: Tensor | float
-    """With `scale`, undoes a second standardizing of y."""
-    scale: Tensor | float
 
 
 class RidgeNet(EquivariantArchitecture):
@@ -125,6 +116,7 @@ class RidgeNet(EquivariantArchitecture):
         self.reach = nn.Linear(chosen.width, 1) if self.network.interacting else None
         self.robust = chosen.messy and chosen.link == "identity"
         self.outputs = Outputs(chosen.width, self.robust, chosen.link == "logit", chosen.distribution)
+        self.referee = views.Referee() if self.robust else None
         self.only_slopes = (
             terms == ["slopes"] and chosen.link == "identity" and not (chosen.distribution or chosen.messy)
         )
@@ -157,37 +149,43 @@ class RidgeNet(EquivariantArchitecture):
         y = outcomes if chosen.link == "identity" else standardized(outcomes)
         data = Data(values, levels, y, outcomes, weights, slots)
         data, centre, scale = without_gross_errors(data) if self.robust else (data, 0.0, 1.0)
-        return Encoded(Predictor(self.fit(data), self.outputs), slots, centre, scale)
+        if x.shape[1] > scaling.steering_rows(self.network, x.shape[2] + views.DIRECTIONS * chosen.messy):
+            data = data.take(row_order(data))
+
+        def predict(view: Data) -> Predictor:
+            return Predictor(self.fit(view), self.outputs)
+
+        first = predict(data)
+        answers = (
+            views.with_projections(data, first, predict) if chosen.messy and self.network.interacting else first
+        )
+        if self.referee is not None:
+            answers = views.with_logarithms(data, first, answers, predict, self.referee)
+        recall = Recall.of(first.fit) if chosen.messy and chosen.link == "logit" else None
+        return Encoded(first, answers, centre, scale, recall)
 
     def decode(self, state: Tensor | Encoded, new_x: Tensor) -> Tensor:
-        if isinstance(state, Tensor):
-            return (new_x.double() @ state).squeeze(-1).to(new_x.dtype)
-        means = _in_blocks(state, state.predictor.mean, *state.slots.split(new_x))
-        return (state.centre + state.scale * means).to(new_x.dtype)
+        means = (new_x.double() @ state).squeeze(-1) if isinstance(state, Tensor) else state.mean(new_x)
+        return means.to(new_x.dtype)
 
     def distribution(self, state: Encoded, new_x: Tensor, doubt: Tensor) -> Tensor:
-        summaries = _in_blocks(state, state.predictor.distribution, *state.slots.split(new_x), doubt.mT.double())
-        return (state.centre + state.scale * summaries.flatten(1)).view_as(summaries).to(new_x.dtype)
+        return state.distribution(new_x, doubt).to(new_x.dtype)
 
     def contrast_variances(self, state: Encoded, new_x: Tensor, weights: Tensor) -> Tensor:
-        variances = state.predictor.contrast_variances(*state.slots.split(new_x), weights.double())
-        return (state.scale**2 * variances).to(new_x.dtype)
+        return state.contrast_variances(new_x, weights).to(new_x.dtype)
 
     def fit(self, data: Data) -> Fit:
         network, make_link, (p, n) = self.network, LINKS[self.options.link], data.values.shape[1:]
         sample, rows = data, min(n, scaling.steering_rows(network, p))
         if rows < n:
-            data, sample = scaling.shuffle_and_sample(data, rows, binary=self.options.link == "logit")
+            sample = scaling.sample_to_steer_on(data, rows, binary=self.options.link == "logit")
         design, link = Design(sample, min(rows, max(self.options.steps, rows // 8))), make_link(sample)
         steered = network.steer(
             design, link, scaling.choose_solver(network, rows, p), scaling.extra_rounds(network, rows)
         )
-        solution, own_noise = (
-            steered.solution,
-            steered.log_noises.get("replicates", torch.zeros_like(sample.y[:, :1])).exp(),
-        )
+        solution = steered.solution
         if rows < n:
-            link, own_noise = make_link(data), torch.ones_like(own_noise[:, :1])
+            link = make_link(data)
             solution = scaling.extend(network, steered, data, link, self.robust)
 
         bounds = Bounds(
@@ -196,11 +194,4 @@ class RidgeNet(EquivariantArchitecture):
         if self.reach is not None:
             margin = MARGIN * (4 * self.reach(steered.features).tanh()).exp()
             bounds = replace(bounds, margin=margin, witnesses=witnesses(sample.values))
-        return Fit(data, link, solution, bounds, steered.noise, own_noise, steered.features)
-
-
-def _in_blocks(state: Encoded, answer: Callable[..., Tensor], *by_point: Tensor) -> Tensor:
-    design = state.predictor.fit.solution.design
-    count = max(PAIR_CELLS // (design.p * design.n), 256) if by_point[0].is_cpu else 8192
-    blocks = zip(*(part.split(count, -1) for part in by_point), strict=True)
-    return torch.cat([answer(*block) for block in blocks], 1)
+        return Fit(data, link, solution, bounds, steered.noise, steered.features)

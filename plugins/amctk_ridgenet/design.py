@@ -76,6 +76,12 @@ class Data:
     def take(self, rows: Tensor) -> "Data":
         return replace(self, **{name: take(part, rows) for name, part in vars(self).items() if name != "slots"})  # type: ignore[arg-type]
 
+    def of_tasks(self, tasks: Tensor) -> "Data":
+        slots = Slots(*(part[tasks] for part in vars(self.slots).values()))
+        return Data(
+            self.values[tasks], self.levels[tasks], self.y[tasks], self.outcomes[tasks], self.weights[tasks], slots
+        )
+
     def average(self, by_row: Tensor) -> Float[Tensor, "tasks 1"]:
         return (self.weights * by_row).sum(1, keepdim=True) / self.weights.sum(1, keepdim=True)
 

@@ -21,8 +21,6 @@ class Fit:
     bounds: Bounds
     noise: Float[Tensor, " tasks"]
     """The variance that the priors are in units of."""
-    own_noise: Tensor | float
-    """The share of each of the solution's rows' noise that no replicate has too."""
     features: Float[Tensor, "tasks p width"]
     """The network's last channels."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from amctk_ridgenet.design import Design
@@ -32,6 +32,10 @@ class Kernel(Prior):
     def relevance(self) -> Float[Tensor, "tasks p"]:
         """How fast it changes along each numeric feature, on any scale."""
         return torch.zeros_like(self.design.slots.numeric)
+
+    def level_variances(self) -> Float[Tensor, "tasks categories"]:
+        """How much of its variance a change of each category's level alone takes away."""
+        return torch.zeros_like(self.design.slots.used)
 
     def variance(self, points: Points) -> Tensor:
         return self.height
@@ -70,7 +74,10 @@ class Nystrom(Basis):
         self.whiten: Tensor = torch.linalg.solve_triangular(root, identity, upper=False)
 
     def columns(self, points: Points) -> Tensor:
-        return self.whiten @ total_covariance(self.kernels, Pairs(self.centres, points))
+        return self.whiten @ self.unwhitened(points)
+
+    def unwhitened(self, points: Points) -> Tensor:
+        return total_covariance(self.kernels, Pairs(self.centres, points))
 
     def function(self, coefficients: Tensor) -> Function:
         return Expansion(self.kernels, self.centres, (coefficients.mT @ self.whiten).squeeze(1))
@@ -84,6 +91,25 @@ class Nystrom(Basis):
         slopes = slopes - kernel.slopes(self.among_centres, inner)
         jitter = JITTER * kernel.height * inner.diagonal(dim1=2, dim2=3).sum(-1)
         return torch.cat([slopes[..., :1] - jitter[..., None], slopes[..., 1:]], -1)
+
+
+def greedy_centres(kernels: Sequence[Kernel], most: int, tolerance: float) -> Int[Tensor, "tasks centres"]:
+    """Rows by pivoted Cholesky: each is the worst explained by those before it, until the rest are on average
+    explained to within `tolerance`."""
+    covariance = total_covariance(kernels, kernels[0].design.pairs).detach()
+    left = covariance.diagonal(dim1=1, dim2=2).clone()
+    root, chosen, tasks = torch.zeros_like(covariance[:, :most]), [], torch.arange(len(left), device=left.device)
+    floor = JITTER * left[:, :1].clone()
+    for count in range(len(root[0])):
+        # Rounded, so that the order of the rows settles ties.
+        pivot = (left / floor).round().argmax(1)
+        chosen.append(pivot)
+        unexplained = covariance[tasks, pivot] - (root[tasks, :count, pivot][:, None] @ root[:, :count]).squeeze(1)
+        root[:, count] = unexplained * (unexplained[tasks, pivot, None] + floor).rsqrt()
+        left -= root[:, count].square()
+        if (left.mean(1, keepdim=True) < floor.clamp_min(tolerance)).all():
+            break
+    return torch.stack(chosen, 1)
 
 
 def total_covariance(priors: Sequence[Prior], pairs: Pairs) -> Tensor:

@@ -8,6 +8,9 @@ from torch import Tensor
 
 from amctk.blocks import Location
 
+_GOLDEN = 0x1E3779B97F4A7C15
+"""An odd number with well-mixed bits, from the golden ratio, as multiplicative hashes use."""
+
 
 @dataclass(frozen=True)
 class Points:
@@ -52,6 +55,22 @@ class Pairs:
         return torch.bmm(weights[:, None], per_pair).view(self.shape)
 
 
+def city_block(left: Float[Tensor, "tasks p left"], right: Float[Tensor, "tasks p right"]) -> Tensor:
+    """(tasks, left, right) sums of absolute differences. A feature at a time is several times faster than cdist."""
+    total = left.new_zeros(len(left), left.shape[2], right.shape[2])
+    for one, other in zip(left[..., None].unbind(1), right[:, :, None].unbind(1), strict=True):
+        total += (one - other).abs_()
+    return total
+
+
 def take(values: Tensor, rows: Tensor) -> Tensor:
     """The (tasks, count) `rows` of `values`, along its last axis."""
     return values.gather(-1, rows if values.dim() == 2 else rows[:, None].expand(-1, values.shape[1], -1))
+
+
+def fingerprints(values: Tensor, levels: Tensor) -> Float[Tensor, "tasks 1 points"]:
+    """Equal for equal points, and all but never otherwise. Whole-number sums do not depend on their order."""
+    bits = (torch.cat([values, levels], 1).detach() + 0.0).view(torch.int64)
+    odd = (2 * torch.arange(bits.shape[1], device=bits.device)[:, None] + 1) * _GOLDEN
+    mixed = (bits ^ (bits >> 29)) * odd
+    return (((mixed ^ (mixed >> 32)) * _GOLDEN).sum(1, keepdim=True) >> 12).double()

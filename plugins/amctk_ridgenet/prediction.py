@@ -1,5 +1,7 @@
 """One fit, and the heads that turn it into answers."""
 
+from abc import ABC, abstractmethod
+
 import torch
 from torch import Tensor, nn
 
@@ -21,8 +23,18 @@ class Outputs(nn.Module):
         self.quantiles = QuantileHead(width) if quantiles else None
 
 
-class Predictor:
-    """Answers at new points, given as `Slots.split` gives them, on the scale of the outcomes that were fitted."""
+class Answers(ABC):
+    """At new points, given as `Slots.split` gives them, and on the scale of the outcomes that were fitted."""
+
+    @abstractmethod
+    def mean(self, values: Tensor, levels: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def distribution(self, values: Tensor, levels: Tensor, doubt: Tensor) -> Tensor: ...
+
+
+class Predictor(Answers):
+    """One fit's answers."""
 
     def __init__(self, fit: Fit, heads: Outputs) -> None:
         self.fit, self.heads = fit, heads
@@ -38,7 +50,7 @@ class Predictor:
         fit, head = self.fit, self.heads.quantiles
         assert head is not None
         if self._errors is None:
-            self._errors = Errors(fit, self._range(), head)
+            self._errors = Errors(fit, self.limits(), head)
         points = fit.locate(values, levels)
         latent = fit.latent(points)
         quantiles = head(self._errors, points, latent, doubt, fit.bounds.beyond(values).detach())
@@ -55,9 +67,15 @@ class Predictor:
                 self.fit.link, self._context, latent, self.fit.solution.variance(points)
             )
             return result
+        return self.to_mean(latent)
+
+    def to_mean(self, latent: Tensor) -> Tensor:
         return self.fit.link.mean(latent) if self._means is None else self._means(latent)
 
-    def _range(self) -> Range:
+    def held_out_means(self) -> Tensor:
+        return self.to_mean(self.fit.solution.held_out().mean)
+
+    def limits(self) -> Range:
         if self._means is not None:
             return self._means.range
         unlimited = torch.full_like(self.fit.intercept, NO_LIMIT)

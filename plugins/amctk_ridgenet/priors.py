@@ -25,6 +25,8 @@ class Budget(NamedTuple):
 
     ramps: int
     centres: int
+    tolerance: float = 0.0
+    """If positive, centres are chosen greedily, and only until the variance that they leave out is this small."""
 
 
 class Basis(ABC):

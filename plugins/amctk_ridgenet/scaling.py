@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from amctk_ridgenet.design import Data, Design
+from amctk_ridgenet.kernels import Kernel
 from amctk_ridgenet.links import Identity, Link
 from amctk_ridgenet.network import Network, Solve, Steered
 from amctk_ridgenet.priors import Budget, Prior
-from amctk_ridgenet.solvers.basis import BasisSolution, at_intervals, row_order
+from amctk_ridgenet.solvers.basis import BasisSolution, at_intervals
 from amctk_ridgenet.solvers.exact import ExactSolution
 from amctk_ridgenet.solvers.many_rows import Observe, refit_to_all_rows
 from amctk_ridgenet.solvers.solution import Observed, Solution
+from amctk_ridgenet.terms.categories import SameLevel
 from amctk_ridgenet.terms.smooth import Atoms
 
 EXACT_ROWS = 640
@@ -23,11 +25,15 @@ COARSE_ROWS = 320
 """Past this many rows, such a fit with interactions uses a coarse basis for all but its last three solves."""
 STEERING_ROWS = 2048
 """Past this many rows, the network steers on a sample."""
-EXACT_STEERING_ROWS, EXACT_STEERING_CELLS = 1200, 30_000_000
+EXACT_STEERING_ROWS, EXACT_STEERING_CELLS = 1100, 20_000_000
 """The same for terms that need exact solves, and the most that p·n² may be for them."""
 PATIENT_ROWS = 220
+"""Up to about this many rows, the usual rounds are enough."""
 BUDGET = Budget(ramps=240, centres=320)
+FULL_BASIS_ROWS = 40_000
+"""Past this many rows, centres grow fewer, or their cost would be out of all proportion."""
 LINK_PASSES = 3
+"""Newton steps over all the rows, from the fit to the sample."""
 
 
 def needs_exact_solves(network: Network) -> bool:
@@ -61,17 +67,14 @@ def choose_solver(network: Network, n: int, p: int) -> Solve:
     return solve
 
 
-def shuffle_and_sample(data: Data, count: int, binary: bool) -> tuple[Data, Data]:
-    """All the rows in an order that looks random, and `count` of them to steer on."""
-    data = data.take(row_order(data))
+def sample_to_steer_on(data: Data, count: int, binary: bool) -> Data:
+    """`count` of the rows, which must be in an order that looks random."""
     places = torch.arange(data.y.shape[1], device=data.y.device).expand_as(data.y)
     if not binary:
-        return data, data.take(at_intervals(places, count))
+        return data.take(at_intervals(places, count))
     # Taking as many of each kind as there are changes only the intercept, and tells far more about a rare event.
     ones = data.outcomes.cumsum(1)
-    return data, data.take(
-        torch.where(data.outcomes > 0, ones, places + 1 - ones).argsort(dim=1, stable=True)[:, :count]
-    )
+    return data.take(torch.where(data.outcomes > 0, ones, places + 1 - ones).argsort(dim=1, stable=True)[:, :count])
 
 
 def extend(network: Network, steered: Steered, data: Data, link: Link, robust: bool) -> Solution:
@@ -84,13 +87,23 @@ def extend(network: Network, steered: Steered, data: Data, link: Link, robust: b
     variances = atoms.variances.clone()
     variances[..., 0] += 1 / n - 1 / data.y.shape[1]
     priors[name] = replace(atoms, variances=variances)
-    budget = Budget(2 * BUDGET.ramps, n) if needs_exact_solves(network) else BUDGET
+    budget = _generous_budget(n, data.y.shape[1]) if needs_exact_solves(network) else BUDGET
+    if isinstance(levels := priors.get("categories"), SameLevel):
+        # Centres cannot stand for all the levels, so these get the variance that the kernels saw in them.
+        more = [prior.level_variances() for prior in priors.values() if isinstance(prior, Kernel)]
+        priors["categories"] = SameLevel(levels.design, levels.variances + torch.stack(more).sum(0) / 2)
     if robust and "rows" in steered.log_noises:
         return refit_to_all_rows(sample, priors, budget, data, _discounting(steered, link), passes=1)
     passes = 0 if isinstance(link, Identity) else LINK_PASSES
     return refit_to_all_rows(
         sample, priors, budget, data, lambda rows, latent: link.observe(rows, latent, 0.0), passes
     )
+
+
+def _generous_budget(steered: int, n: int) -> Budget:
+    """At first every steering row may be a centre, so nothing is lost by leaving the exact solver."""
+    centres = round(steered * min(1.0, FULL_BASIS_ROWS / n) ** 0.35)
+    return Budget(2 * BUDGET.ramps, max(centres, BUDGET.centres), tolerance=min(0.01, 30 / n))
 
 
 def _discounting(steered: Steered, link: Link) -> Observe:

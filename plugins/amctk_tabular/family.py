@@ -45,6 +45,8 @@ class Tabular(ModelFamily):
 
     def _simulate_messy(self, latents: Tensor, size: Size, random: Random) -> Tasks:
         knobs, quirks = read_knobs(latents, Knobs, Quirks)
+        # Amounts have a link of their own.
+        knobs = knobs._replace(link=knobs.link * (kind_number(quirks.kind) != list(KINDS).index("amounts")))
         table, rows = draw_table(knobs, quirks, size, random), size.n + size.test_points
         weights = table.draw_copies(random)
         y, mean, variance = draw_outcomes(table, table.draw_function(random), weights, random)

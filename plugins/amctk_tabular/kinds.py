@@ -12,10 +12,10 @@ from amctk_tabular.knobs import beyond, noise_level
 from amctk_tabular.outcomes import draw_noise
 
 KINDS = {
-    "measurements": 0.6,
+    "measurements": 0.53,
     "counts": 0.08,
     "events": 0.05,
-    "amounts": 0.11,
+    "amounts": 0.18,
     "claims": 0.05,
     "censored": 0.05,
     "grades": 0.06,
@@ -64,8 +64,8 @@ def draw_outcomes(table: Table, signal: Tensor, weights: Tensor, random: Random)
     counts = torch.poisson(rate * lognormal(dispersion), generator=random.generator)
     chances = (random.uniform(*task, low=-3.3, high=0.5) + (0.9 / noise_sd).clamp_max(4) * signal).sigmoid()
     events = random.chance(count, rows, 1, of=chances).to(signal.dtype)
-    growth = random.uniform(*task, low=0.2, high=1.1) * (1 + noise_sd.square()).rsqrt()
-    amounts, log_sd = (growth * tame).exp(), (1.2 * growth * noise_sd * unevenness).clamp_max(1.2)
+    growth = random.uniform(*task, low=0.2, high=1.3) * (1 + noise_sd.square()).rsqrt()
+    amounts, log_sd = (growth * signal.clamp(-6, 4)).exp(), (1.2 * growth * noise_sd * unevenness).clamp_max(1.2)
     sizes, size_sd = (0.4 * strength * tame).exp(), random.uniform(*task, low=0.4, high=1.1)
 
     floor = random.uniform(*task, low=-1.3, high=0.7)

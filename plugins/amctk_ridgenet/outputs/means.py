@@ -14,11 +14,11 @@ from amctk_ridgenet.fit import Fit
 from amctk_ridgenet.steering import pool
 from amctk_ridgenet.terms.term import zeroed
 
-NO_LIMIT = 1e6
+NO_LIMIT = 1e30
 MISSED_ROWS, MISSED_ROWS_IF_SKEWED = 5.0, 2.0
 """The data show a floor if normal noise would have put this many rows below the least outcome."""
 SKEWED = 0.7
-CLUES = ("evidence of a tail", "limited")
+CLUES = ("evidence of a tail", "limited", "growth")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class MeanHead(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.write = zeroed(nn.Linear(2 * width + len(CLUES), len(("softness", "belief"))))
+        self.write = zeroed(nn.Linear(2 * width + len(CLUES), len(("softness", "belief", "evenness"))))
 
     def forward(self, fit: Fit) -> Means:
         solution, sd = fit.solution, fit.noise.sqrt()[:, None]
@@ -65,15 +65,19 @@ class MeanHead(nn.Module):
 
         scatter = (weights * (solution.observed.y - fitted).square()).sum(1, keepdim=True) + 1e-12
         evidence = (shortfall.square() * fit.data.y.shape[1] / scatter).log1p().clamp_max(4)
-        clues = torch.cat([evidence, limited], 1).to(fit.features.dtype)
-        softness, belief = self.write(torch.cat([pool(fit.features), clues], 1)).double().split(1, 1)
+        room = Range(low, high, sd).room(fitted)
+        growth = (weights * (solution.observed.y - fitted - shortfall) * room).sum(1, keepdim=True) * shortfall
+        growth = growth / ((shortfall.square() + 1e-4) * (room.var(1, keepdim=True, correction=0) + 0.01))
+        clues = torch.cat([evidence, limited, growth.detach().tanh()], 1).to(fit.features.dtype)
+        softness, belief, evenness = self.write(torch.cat([pool(fit.features), clues], 1)).double().split(1, 1)
         limits = Range(low, high, sd * (softness.clamp(-4, 2) - 2.5).exp())
 
         bulk = limits.soften(fitted)
         missing = shortfall - (weights * (bulk - fitted)).sum(1, keepdim=True)
         missing = missing * torch.where(limited, 1.0, (belief + 2 * evidence - 3).sigmoid())
-        # A fit that clings to its floor has no room to scale, so a share of the tail is spread evenly.
-        room, evenly = (weights * limits.room(bulk)).sum(1, keepdim=True), missing.abs() / 2 + 1e-9
+        # A fit that clings to its floor has no room to scale, so a share of the tail is always spread evenly.
+        room = (weights * limits.room(bulk)).sum(1, keepdim=True)
+        evenly = missing.abs() / 2 + room * (3 * evenness.clamp(-2, 2) - 1).exp() + 1e-9
         return Means(limits, missing * evenly / (room + evenly), missing / (room + evenly))
 
 

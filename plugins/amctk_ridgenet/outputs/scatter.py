@@ -12,6 +12,7 @@ from amctk_ridgenet.outputs.means import Range
 from amctk_ridgenet.points import Points
 from amctk_ridgenet.terms.categories import Levels
 from amctk_ridgenet.terms.noise import SHAPES, rank_shapes
+from amctk_ridgenet.terms.replicates import standardized_errors
 from amctk_ridgenet.terms.term import zeroed
 
 KNOTS = 16
@@ -40,7 +41,7 @@ class Scatter:
             held_out, self.limits = fit.solution.held_out(), limits
             self.weights = weights = held_out.observed.weights
             fitted, n = fit.link.mean(held_out.mean), weights.shape[1]
-            errors = (fit.data.outcomes[:, :n] - fitted) * (fit.own_noise + held_out.variance).rsqrt()
+            errors = standardized_errors(fit.solution, held_out, fit.data.outcomes[:, :n] - fitted)
             self.size = _average(errors.abs(), weights) + 1e-9
 
             middles = (torch.arange(KNOTS // 2, device=fitted.device) + 0.5) * n / KNOTS

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from amctk.blocks import scrambled_order
 from amctk_ridgenet.design import Data, Design
-from amctk_ridgenet.kernels import Kernel, Nystrom
+from amctk_ridgenet.kernels import Kernel, Nystrom, greedy_centres
 from amctk_ridgenet.points import Points
-from amctk_ridgenet.priors import Basis, Budget, Prior
+from amctk_ridgenet.priors import Basis, Budget, Function, Prior
 from amctk_ridgenet.solvers.solution import Observed, Solution
 
 
@@ -25,6 +25,23 @@ def at_intervals(order: Tensor, count: int) -> Tensor:
     return order[:, torch.arange(count, device=order.device) * order.shape[1] // count]
 
 
+class Pruned(Basis):
+    """A basis without its faintest columns, whose variances add up to no more than `tolerance`."""
+
+    def __init__(self, whole: Basis, design: Design, tolerance: float) -> None:
+        variances, order = whole.columns(design.rows).var(-1).amax(0).sort()
+        self.whole, self.width = whole, len(order)
+        self.kept = order[min(int((variances.cumsum(0) < tolerance).sum()), self.width - 1) :]
+
+    def columns(self, points: Points) -> Tensor:
+        return self.whole.columns(points)[:, self.kept]
+
+    def function(self, coefficients: Tensor) -> Function:
+        return self.whole.function(
+            coefficients.new_zeros(len(coefficients), self.width, 1).index_copy(1, self.kept, coefficients)
+        )
+
+
 class Columns:
     """An intercept, each prior's basis, and last of all one basis for the sum of the kernels."""
 
@@ -32,16 +49,37 @@ class Columns:
         self.design, self.priors = design, priors
         offered = {name: prior.basis(budget) for name, prior in priors.items()}
         self.bases: dict[str, Basis] = {name: basis for name, basis in offered.items() if basis is not None}
+        if budget.tolerance:
+            self.bases = {name: Pruned(basis, design, budget.tolerance) for name, basis in self.bases.items()}
         self.nystrom: Nystrom | None = None
         self.widths: list[int] = []
         if kernels := [prior for prior in priors.values() if isinstance(prior, Kernel) and prior.has_columns]:
-            centres = design.some_rows(at_intervals(row_order(design.data), min(budget.centres, design.n)))
-            self.nystrom = self.bases["kernels"] = Nystrom(kernels, centres)
+            count = min(budget.centres, design.n)
+            greedy = budget.tolerance > 0
+            rows = (
+                greedy_centres(kernels, count, budget.tolerance)
+                if greedy
+                else at_intervals(row_order(design.data), count)
+            )
+            self.nystrom = self.bases["kernels"] = Nystrom(kernels, design.some_rows(rows))
 
     def __call__(self, points: Points) -> Tensor:
-        blocks = [torch.ones_like(points.values[:, :1]), *(basis.columns(points) for basis in self.bases.values())]
-        self.widths = [block.shape[1] for block in blocks]
-        return torch.cat(blocks, 1)
+        return self.whiten(self.unwhitened(points))
+
+    def unwhitened(self, points: Points) -> Tensor:
+        """The columns, but with the kernels as they are. Sums of these can be whitened once, at the end."""
+        blocks = [
+            basis.unwhitened(points) if isinstance(basis, Nystrom) else basis.columns(points)
+            for basis in self.bases.values()
+        ]
+        self.widths = [1, *(block.shape[1] for block in blocks)]
+        return torch.cat([torch.ones_like(points.values[:, :1]), *blocks], 1)
+
+    def whiten(self, columns: Tensor, transposed: bool = False) -> Tensor:
+        if self.nystrom is None:
+            return columns
+        others, kernels = columns.tensor_split([sum(self.widths[:-1])], 1)
+        return torch.cat([others, (self.nystrom.whiten.mT if transposed else self.nystrom.whiten) @ kernels], 1)
 
 
 class BasisSolution(Solution):

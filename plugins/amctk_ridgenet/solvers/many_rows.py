@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from amctk_ridgenet.design import Data, Design
+from amctk_ridgenet.design import Data
 from amctk_ridgenet.points import Points
 from amctk_ridgenet.priors import Budget, Prior
 from amctk_ridgenet.solvers.basis import BasisSolution, Columns, normal_equations, penalized_root
@@ -14,7 +14,7 @@ from amctk_ridgenet.solvers.levels import LevelEquations
 from amctk_ridgenet.solvers.solution import Observed, Solution
 from amctk_ridgenet.terms.categories import SameLevel
 
-BLOCK_ROWS = 512
+BLOCK_ROWS = 1024
 KEPT_ROWS = 2048
 """The rows at which a solution can still be checked."""
 
@@ -22,44 +22,57 @@ Observe = Callable[[Data, Tensor], Observed]
 """The working outcomes of some rows, given an earlier fit to them."""
 
 
-class AllRowsSolution(BasisSolution):
-    """One pass over the rows. It can predict and be checked, but gives no evidence."""
+class _Pass:
+    """The normal equations of all the rows, added up a block at a time, and their solution."""
 
-    def __init__(self, columns: Columns, data: Data, observe: Observe, earlier: "AllRowsSolution | None") -> None:
-        design = columns.design
+    def __init__(self, columns: Columns, data: Data, observe: Observe, earlier: "_Pass | None") -> None:
         categories = [prior for prior in columns.priors.values() if isinstance(prior, SameLevel)]
         self.levels = LevelEquations(categories[0], data.levels) if categories else None
+        self.kept: list[tuple[Tensor, Observed]] = []
         gram = moments = totals = data.y.new_zeros(())
-        kept: list[tuple[Tensor, Observed]] = []
         for block in _blocks(data):
-            points = design.locate(block.values, block.levels)
-            at_rows = columns(points)
-            observed = observe(block, earlier.latent(points, at_rows) if earlier else 0 * block.y)
+            points = columns.design.locate(block.values, block.levels)
+            at_rows = columns.unwhitened(points)
+            observed = observe(block, earlier.latent(points, at_rows) if earlier else torch.zeros_like(block.y))
             more_gram, more_moments = normal_equations(at_rows, observed)
-            gram, moments, totals = (
-                gram + more_gram,
-                moments + more_moments,
-                totals + at_rows @ block.weights[..., None],
-            )
+            gram, moments = gram + more_gram, moments + more_moments
+            totals = totals + at_rows @ block.weights[..., None]
             if self.levels:
                 self.levels.add(block.levels, at_rows, observed)
-            kept += [(at_rows, observed)] * (len(kept) * BLOCK_ROWS < KEPT_ROWS)
+            if len(self.kept) * BLOCK_ROWS < KEPT_ROWS:
+                self.kept.append((at_rows, observed))
 
-        factor = penalized_root(gram)
-        coefficients = self.levels.solve(factor, moments) if self.levels else torch.cholesky_solve(moments, factor)
-        rows = design.locate(data.values[..., :KEPT_ROWS], data.levels[..., :KEPT_ROWS])
-        observed = Observed(*(torch.cat(parts, 1) for parts in zip(*(part for _, part in kept), strict=True)))
-        super().__init__(columns, factor, coefficients, rows, torch.cat([part for part, _ in kept], 2), observed)
-        self._shortfall = data.average(data.y) - (coefficients * totals).sum(1) / data.weights.sum(1, keepdim=True)
+        self.factor, moments = penalized_root(columns.whiten(columns.whiten(gram).mT)), columns.whiten(moments)
         if self.levels:
-            effects = self.levels.effects()
-            self.functions = {**self.functions, "categories": effects}
-            self.residual = self.residual - effects(rows) / observed.variances
-            self._shortfall = self._shortfall - data.average(effects(replace(rows, levels=data.levels)))
+            self.coefficients = self.levels.solve(self.factor, moments, columns.whiten)
+        else:
+            self.coefficients = torch.cholesky_solve(moments, self.factor)
+        self.effects = self.levels.effects() if self.levels else None
+        self._for_unwhitened = columns.whiten(self.coefficients, transposed=True).mT
+        self.total = (self._for_unwhitened @ totals).squeeze(1)
+        """The weighted sum of the basis's fit over all the rows."""
 
-    def latent(self, points: Points, columns: Tensor) -> Tensor:
-        fitted = (self.coefficients.mT @ columns).squeeze(1)
-        return fitted + self.functions["categories"](points) if self.levels else fitted
+    def latent(self, points: Points, unwhitened: Tensor) -> Tensor:
+        fitted = (self._for_unwhitened @ unwhitened).squeeze(1)
+        return fitted + self.effects(points) if self.effects else fitted
+
+
+class AllRowsSolution(BasisSolution):
+    """It can predict, and be checked at its first rows, but gives no evidence."""
+
+    def __init__(self, columns: Columns, data: Data, last: _Pass) -> None:
+        rows = columns.design.locate(data.values[..., :KEPT_ROWS], data.levels[..., :KEPT_ROWS])
+        blocks, outcomes = zip(*last.kept, strict=True)
+        observed = Observed(*(torch.cat(parts, 1) for parts in zip(*outcomes, strict=True)))
+        super().__init__(
+            columns, last.factor, last.coefficients, rows, columns.whiten(torch.cat(blocks, 2)), observed
+        )
+        self.levels = last.levels
+        self._shortfall = data.average(data.y) - last.total / data.weights.sum(1, keepdim=True)
+        if last.effects:
+            self.functions = {**self.functions, "categories": last.effects}
+            self.residual = self.residual - last.effects(rows) / observed.variances
+            self._shortfall = self._shortfall - data.average(last.effects(replace(rows, levels=data.levels)))
 
     def shortfall(self) -> Tensor:
         return self._shortfall
@@ -83,17 +96,13 @@ def refit_to_all_rows(
 
     With `passes` of 0, `observe` needs no earlier fit. Otherwise it is first given the fit to the `sample`.
     """
-    design: Design = sample.design
-    columns, solution = Columns(design, priors, budget), None
+    columns, latest = Columns(sample.design, priors, budget), None
     if passes:
-        as_steered = replace(design.data, y=sample.observed.y, outcomes=sample.observed.variances)
-        solution = AllRowsSolution(
-            columns, as_steered, lambda rows, _: Observed(rows.y, rows.outcomes, rows.weights), None
-        )
-    for _ in range(max(passes, 1)):
-        solution = AllRowsSolution(columns, data, observe, solution)
-    assert solution is not None
-    return solution
+        working = replace(sample.design.data, y=sample.observed.y, weights=1 / sample.observed.variances)
+        latest = _Pass(columns, working, lambda rows, _: Observed(rows.y, 1 / rows.weights, rows.weights), None)
+    for _ in range(passes - 1):
+        latest = _Pass(columns, data, observe, latest)
+    return AllRowsSolution(columns, data, _Pass(columns, data, observe, latest))
 
 
 def _blocks(data: Data) -> Iterator[Data]:

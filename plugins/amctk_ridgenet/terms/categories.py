@@ -54,8 +54,8 @@ class SameLevel(Kernel):
 
     has_columns = False
 
-    def __init__(self, design: Design, logs: Float[Tensor, "tasks p"]) -> None:
-        self.variances = design.slots.gather(logs.double().exp())
+    def __init__(self, design: Design, variances: Float[Tensor, "tasks categories"]) -> None:
+        self.variances = variances
         super().__init__(design, self.variances.sum(1, keepdim=True))
 
     def covariance(self, pairs: Pairs) -> Tensor:
@@ -79,7 +79,7 @@ class Categories(Term):
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__(sizes)
-        self.first = nn.Parameter(torch.tensor([-2.0]))
+        self.first = nn.Parameter(torch.tensor([-2.5]))
 
     def start(self, design: Design) -> State | None:
         if not design.slots.count:
@@ -87,10 +87,17 @@ class Categories(Term):
         known = design.kept["levels"] = design.rows.levels.sort(-1).values
         count = 1 + (known.diff() > 0).sum(-1).to(known.dtype)
         kind = design.slots.scatter(torch.stack([torch.ones_like(count), count.log() / 2 - 1], 1)).mT
-        return State(self.first.expand(design.tasks, design.p), kind.to(self.first.dtype))
+        # A head start, from the analysis of variance. Without it, the kernels would take the levels' effects.
+        levels, y = Levels(known), design.data.y.detach()
+        totals, sizes = (levels.totals(design.rows.levels, part) for part in (y, torch.ones_like(y)))
+        between = (totals.square() / sizes.clamp_min(1)).sum(-1)
+        within = (y.square().sum(1, keepdim=True) - between + 1) / (design.n - count + 1)
+        guesses = (between / within - count - (2 * count).sqrt()).clamp_min(0) / design.n
+        logs = (self.first.exp() + design.slots.scatter(guesses[:, None])[:, 0].to(self.first.dtype)).log()
+        return State(logs, kind.to(self.first.dtype))
 
     def prior(self, state: State, design: Design, index: Sequence[Function]) -> Prior:
-        return SameLevel(design, state.logs)
+        return SameLevel(design, design.slots.gather(state.logs.double().exp()))
 
     def look(self, head: Head, state: State, solution: Solution, name: str, noise: Tensor) -> Sight:
         kernel, kind = solution.priors[name], state.memory

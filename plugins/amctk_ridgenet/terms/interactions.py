@@ -49,6 +49,11 @@ class RationalQuadratic(Kernel):
     def relevance(self) -> Tensor:
         return self.stretch[:, :-1].view(self.design.tasks, 2, -1).sum(1) * self.design.slots.numeric
 
+    def level_variances(self) -> Tensor:
+        return self.height * (
+            1 - (1 + LEVEL_DISTANCE * self.design.slots.gather(self.stretch[:, self.design.p :])) ** -2
+        )
+
     def inputs(self, points: Points) -> Float[Tensor, "tasks inputs points"]:
         return self._at_rows if points is self.design.rows else self._inputs(points)
 

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from amctk_ridgenet.design import Design, can_look
 from amctk_ridgenet.kernels import Kernel
-from amctk_ridgenet.points import Pairs, Points
+from amctk_ridgenet.points import Pairs, Points, fingerprints
 from amctk_ridgenet.priors import Function, Prior
 from amctk_ridgenet.solvers.linear import LinearSolver
-from amctk_ridgenet.solvers.solution import Solution
+from amctk_ridgenet.solvers.solution import HeldOut, Solution
 from amctk_ridgenet.terms.readings import SLOPE_READS, SLOPE_WRITES, SlopeReading
 from amctk_ridgenet.terms.term import Channels, Head, Sight, Sizes, State, Term
 
@@ -18,8 +18,8 @@ LARGEST_LOGIT = 8.0
 
 
 def _equal(pairs: Pairs) -> Tensor:
-    distances = pairs.gaps().sum(1) + pairs.differs().sum(1)
-    return (distances < 1e-9).to(distances.dtype).view(pairs.shape)
+    left, right = (fingerprints(side.values, side.levels) for side in (pairs.left, pairs.right))
+    return (left.mT == right).double()
 
 
 class SharedNoise(Kernel):
@@ -45,6 +45,19 @@ class SharedNoise(Kernel):
 
     def slopes(self, pairs: Pairs, weights: Tensor) -> Tensor:
         return weights.flatten(2) @ self.covariance(pairs).flatten(1)[..., None]
+
+
+def standardized_errors(solution: Solution, held_out: HeldOut, errors: Tensor) -> Tensor:
+    """Held-out `errors`, as they would be at a new point where the mean is known.
+
+    A twin that stays in gives away the shared noise, so that part is measured with the whole group left out.
+    """
+    design, shared = solution.design, solution.priors.get("replicates")
+    if not isinstance(shared, SharedNoise) or solution.rows is not design.rows:
+        return errors * (1 + held_out.variance).rsqrt()
+    groups, share = _equal(design.pairs), shared.height * design.kept["has twin"]
+    of_group = (groups @ solution.residual[..., None])[..., 0] * (solution.atom_precisions(groups) + 1e-12).rsqrt()
+    return errors * ((1 - share) / (1 - share + held_out.variance)).sqrt() + share.sqrt() * of_group
 
 
 class Replicates(Term):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amctk_ridgenet.design import Design
-from amctk_ridgenet.points import Pairs, Points
+from amctk_ridgenet.points import Pairs, Points, city_block
 from amctk_ridgenet.priors import Basis, Budget, Function, Prior
 from amctk_ridgenet.solvers.solution import AtomEvidence, Solution
 from amctk_ridgenet.terms.readings import AtomReading
@@ -32,8 +32,7 @@ class Jumps(Prior):
     def covariance(self, pairs: Pairs) -> Tensor:
         design, halves = self.design, -0.5 * self.running
         if pairs is not design.pairs:
-            distances = torch.cdist(pairs.left.read(halves).mT, pairs.right.read(halves).mT, p=1)
-            return self.half_total[..., None] - distances
+            return self.half_total[..., None] - city_block(pairs.left.read(halves), pairs.right.read(halves))
         # |g − g′| is the difference times its sign, which makes the sum over features a product.
         half = (halves.mT.reshape(-1, 1, design.p) @ design.signs()).view(pairs.shape)
         return (half + half.mT).add_(self.half_total[..., None])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from amctk_ridgenet.design import Design
 from amctk_ridgenet.kernels import Kernel
-from amctk_ridgenet.points import Pairs
+from amctk_ridgenet.points import Pairs, city_block
 from amctk_ridgenet.priors import Function, Prior
 from amctk_ridgenet.solvers.solution import Solution
 from amctk_ridgenet.terms.readings import SLOPE_READS, SLOPE_WRITES, SlopeReading
@@ -32,7 +32,10 @@ class SameLeaf(Kernel):
         own, slots = pairs is self.design.pairs, self.design.slots
         if own and self._among_rows is not None:
             return self._among_rows
-        exponent = pairs.weighted(-self.rates, pairs.gaps())
+        if own:
+            exponent = pairs.weighted(-self.rates, pairs.gaps())
+        else:  # gaps that are used once are not worth their memory
+            exponent = -city_block(*(side.quantiles * self.rates[..., None] for side in (pairs.left, pairs.right)))
         if slots.count:
             exponent = exponent + pairs.weighted(-LEVEL_GAP * slots.gather(self.rates), pairs.differs())
         # Past this, products would be subnormal numbers, which are very slow.
@@ -50,6 +53,9 @@ class SameLeaf(Kernel):
 
     def relevance(self) -> Tensor:
         return self.rates * self.design.slots.numeric
+
+    def level_variances(self) -> Tensor:
+        return -self.height * (-LEVEL_GAP * self.design.slots.gather(self.rates)).expm1()
 
 
 class Trees(Term):

@@ -1,0 +1,24 @@
+"""An outcome that takes only a few values has only those for quantiles."""
+
+import torch
+from torch import Tensor
+
+from amctk.blocks import Location, Ranks
+
+LEAST_TIES, LEAST_TIED_SHARE = 3, 0.9
+"""An outcome is discrete if that share of its rows have values that are seen so many times."""
+
+
+class Lattice:
+    def __init__(self, y: Tensor) -> None:
+        ranks = Ranks.of(y)
+        tied = (ranks.up_to - ranks.below >= LEAST_TIES).to(y.dtype)
+        self.values, self.discrete = ranks.nodes, tied.mean(1, keepdim=True) >= LEAST_TIED_SHARE
+
+    def snap(self, quantiles: Tensor) -> Tensor:
+        """Each within the data's range moves to the nearest value seen. Gradients pass as if none had moved."""
+        flat = quantiles.detach().flatten(1).contiguous()
+        where = Location.among(self.values, flat)
+        nearest = self.values.gather(1, torch.where(where.share > 0.5, where.right, where.left))
+        moves = self.discrete & (where.left != where.right)
+        return quantiles - quantiles.detach() + torch.where(moves, nearest, flat).view_as(quantiles)
