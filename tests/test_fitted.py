@@ -10,7 +10,8 @@ from stand_ins import bayes_line
 from amctk import InputError, Tasks
 from amctk.procedure import fitted
 from amctk.procedure.data_set import DataSet
-from amctk.procedure.fitted import Fitted, predict_tasks
+from amctk.procedure.fitted import Fitted
+from amctk.procedure.many import predict_tasks
 from amctk.procedure.order import fold_numbers
 from amctk.procedure.preparation import Preparation, surely_ready
 from amctk.procedure.repeats import merge_repeats

@@ -15,7 +15,7 @@ from amctk.estimators.models import LoadedModel, estimator_for, open_model
 from amctk.estimators.training import Training
 from amctk.interfaces import Problem
 from amctk.procedure.data_set import Array, DataSet
-from amctk.procedure.fitted import predict_each
+from amctk.procedure.many import predict_each
 from amctk.procedure.preparation import takes_columns_as_given
 from amctk.tables.encoding import Encoder
 from amctk.tables.frames import as_outcome, as_table, as_weights

@@ -9,7 +9,7 @@ import numpy as np
 from amctk.errors import InputError
 from amctk.procedure import Procedure
 from amctk.procedure.data_set import Array, DataSet, Places
-from amctk.procedure.fitted import predict_each
+from amctk.procedure.many import predict_each
 from amctk.procedure.order import fold_numbers, grouped_folds, standard_rows
 from amctk.procedure.repeats import can_spell_out, merge_repeats, spelled_out
 

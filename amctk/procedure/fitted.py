@@ -1,6 +1,5 @@
-"""A procedure fitted to data sets of any size. Estimators, evaluations and audits all come through here."""
+"""A procedure fitted to one data set of any size."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,12 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from amctk.interfaces import LEVELS, Tasks
+from amctk.interfaces import LEVELS
 from amctk.memory import bytes_held
 from amctk.procedure.batched import Fit, Procedure
 from amctk.procedure.data_set import Array, DataSet
 from amctk.procedure.outcomes import class_probabilities
-from amctk.procedure.preparation import Preparation, surely_ready
+from amctk.procedure.preparation import Preparation
 from amctk.threads import compute, spread
 
 CHUNK_CELLS, LEAST_CHUNK_ROWS, GPU_CHUNK_ROWS = 16_384, 256, 65_536
@@ -38,7 +37,7 @@ class Fitted:
 
     def __init__(self, procedure: Procedure, data: DataSet) -> None:
         self.procedure = procedure
-        compute(lambda: self._prepare_and_fit(data), large=_footprint(data) > LARGE_FOOTPRINT)
+        compute(lambda: self._prepare_and_fit(data), large=footprint_of(data) > LARGE_FOOTPRINT)
 
     def predict(self, x: Array, distribution: bool = False) -> Array:
         """(rows,), with a last axis for classes or for a `distribution`. A target of numbers ignores `x`."""
@@ -47,12 +46,12 @@ class Fitted:
     def points(self, x: Array) -> Array:
         """`x` as the procedure sees it."""
         rows = max(LEAST_CHUNK_ROWS, 1_000_000 // max(len(self.preparation.columns.sources), 1))
-        return np.concatenate([self.preparation.points(chunk) for chunk in _chunks(x, rows)])
+        return np.concatenate([self.preparation.points(chunk) for chunk in chunks(x, rows)])
 
     def at(self, points: Array, distribution: bool = False) -> Array:
         """`predict`, for rows that have become `points` already."""
         if self.preparation.answer is not None:
-            return _known_answer(self.preparation, len(points), distribution)
+            return known_answer(self.preparation, len(points), distribution)
         answers = np.concatenate([self._answers(fit, points, distribution) for fit in self._fits()])
         if not (classes := self.preparation.data.classes):
             return np.asarray(answers[0])
@@ -68,7 +67,9 @@ class Fitted:
 
         @torch.inference_mode()
         def variances(fit: Fit) -> Array:
-            given = (_tensor(self.procedure, part[None], len(fit.features.scale.sd)) for part in (points, weights))
+            given = (
+                as_tensor(self.procedure, part[None], len(fit.features.scale.sd)) for part in (points, weights)
+            )
             return self.procedure.contrast_variances(fit, *given).cpu().numpy()
 
         points = self.points(x)
@@ -82,10 +83,10 @@ class Fitted:
 
     def _prepare_and_fit(self, data: DataSet) -> None:
         self.preparation = Preparation(self.procedure, data)
-        data, footprint = self.preparation.data, _footprint(self.preparation.data)
+        data, footprint = self.preparation.data, footprint_of(self.preparation.data)
         asked = np.arange(data.classes) if data.classes and data.classes > 2 else np.ones(1)
         size = max(1, BATCH_FOOTPRINT // footprint)
-        self._batches = _chunks(asked, size) if self.preparation.answer is None else []
+        self._batches = chunks(asked, size) if self.preparation.answer is None else []
         self._kept = [self._fit(batch) for batch in self._batches[:1]]
         if len(self._batches) > 1:
             room = KEPT_BYTES // max(bytes_held(self._kept), 1)
@@ -93,7 +94,7 @@ class Fitted:
 
     def _fits(self) -> Iterator[Fit]:
         yield from self._kept
-        large = _footprint(self.preparation.data) > LARGE_FOOTPRINT
+        large = footprint_of(self.preparation.data) > LARGE_FOOTPRINT
         for batch in self._batches[len(self._kept) :]:
             yield compute(lambda batch=batch: self._fit(batch), large)  # type: ignore[misc]
 
@@ -101,7 +102,7 @@ class Fitted:
         """The fit to the outcome or, if it is classes, to each one that is `asked` about against the rest."""
         data = self.preparation.data
         sets = [replace(data, y=1.0 * (data.y == one), classes=None) for one in asked] if data.classes else [data]
-        return _fit_alike(self.procedure, sets)
+        return fit_alike(self.procedure, sets)
 
     def _answers(self, fit: Fit, points: Array, distribution: bool) -> Array:
         copies, on_cpu = len(fit.features.scale.sd), self.procedure.working_type.is_cpu
@@ -110,115 +111,41 @@ class Fitted:
         @torch.inference_mode()
         def answer(chunk: Array) -> Array:
             return (
-                self.procedure.predict(fit, _tensor(self.procedure, chunk[None], copies), distribution)
+                self.procedure.predict(fit, as_tensor(self.procedure, chunk[None], copies), distribution)
                 .cpu()
                 .numpy()
             )
 
-        return np.concatenate(list(spread(answer, _chunks(points, rows))), 1)
-
-
-def predict_each(
-    procedure: Procedure, sets: Sequence[DataSet], new_x: Sequence[Array], distribution: bool = False
-) -> list[Array]:
-    """What `Fitted` predicts for each data set at its own new rows. Small ones of one shape are fitted together."""
-    results: dict[int, Array] = {}
-    ready: dict[int, tuple[DataSet, Array]] = {}
-    alike: dict[Any, list[int]] = defaultdict(list)
-
-    def prepare(place: int) -> None:
-        preparation = Preparation(procedure, sets[place])
-        data, points = preparation.data, preparation.points(new_x[place])
-        if preparation.answer is None:
-            ready[place] = data, points
-            alike[data.x.shape, points.shape, data.classes, data.weights is None].append(place)
-        else:
-            results[place] = _known_answer(preparation, len(points), distribution)
-
-    @torch.inference_mode()
-    def predict(places: list[int]) -> dict[int, Array]:
-        data, points = zip(*(ready[place] for place in places), strict=True)
-        predictions = procedure.predict(
-            _fit_alike(procedure, data), _tensor(procedure, np.stack(points)), distribution
-        )
-        return dict(zip(places, predictions.cpu().numpy(), strict=True))
-
-    loads = [_footprint(data, len(x)) * (data.classes or 1) for data, x in zip(sets, new_x, strict=True)]
-    most = BATCH_FOOTPRINT * (1 if procedure.working_type.is_cpu else 64)
-    small = [place for place, load in enumerate(loads) if load <= most]
-    compute(lambda: [prepare(place) for place in small])  # type: ignore[func-returns-value]
-    cached = 2 * procedure.architecture.recipe.chunk_cells  # light architectures gain from larger batches
-    batches = []
-    for (shape, _, classes, _), places in alike.items():
-        fitting = cached // (max(shape[0], len(new_x[places[0]])) * shape[1] * (classes or 1))
-        batches += _chunks(places, max(fitting, most // max(loads[place] for place in places)))
-    for part in spread(predict, batches):
-        results |= part
-    return [
-        results[place] if place in results else Fitted(procedure, data).predict(new_x[place], distribution)
-        for place, data in enumerate(sets)
-    ]
-
-
-def predict_tasks(procedure: Procedure, tasks: Tasks, distribution: bool = False) -> Tensor:
-    """What the estimators would predict for each of `tasks`, on the CPU, in the shape of `Procedure.predict`."""
-    ready = surely_ready(procedure, tasks).cpu()
-    if not ready.any():
-        return _predict_prepared(procedure, tasks, distribution)
-    batch = (tasks if ready.all() else tasks[ready]).map(lambda tensor: tensor.to(procedure.working_type.device))
-    with torch.no_grad():
-        direct = procedure.predict(
-            procedure.fit(batch.x, batch.y, **batch.inputs()), batch.new_x, distribution
-        ).cpu()
-    predictions = direct.new_empty(len(tasks), *direct.shape[1:])
-    predictions[ready] = direct
-    if not ready.all():
-        predictions[~ready] = _predict_prepared(procedure, tasks[~ready], distribution)
-    return predictions
-
-
-def _predict_prepared(procedure: Procedure, tasks: Tasks, distribution: bool) -> Tensor:
-    inputs = tasks.inputs()
-    classes = inputs.pop("classes", None)
-    fields = {
-        name: (value.double() if name != "categorical" else value).detach().cpu().numpy()
-        for name, value in {"x": tasks.x, "y": tasks.y, "new_x": tasks.new_x, **inputs}.items()
-    }
-    new_x = list(fields.pop("new_x"))
-    sets = [
-        DataSet(**dict(zip(fields, own, strict=True)), classes=classes)
-        for own in zip(*fields.values(), strict=True)
-    ]
-    return torch.from_numpy(np.stack(predict_each(procedure, sets, new_x, distribution))).to(tasks.x.dtype)
+        return np.concatenate(list(spread(answer, chunks(points, rows))), 1)
 
 
 @torch.inference_mode()
-def _fit_alike(procedure: Procedure, sets: Sequence[DataSet]) -> Fit:
+def fit_alike(procedure: Procedure, sets: Sequence[DataSet]) -> Fit:
     """One batched fit to prepared data sets of one shape."""
     names = [name for name in ("x", "y", "weights", "categorical", "treatment") if vars(sets[0])[name] is not None]
     stacks = {name: [vars(data)[name] for data in sets] for name in names}
     fields = {
-        name: _tensor(procedure, np.stack(parts) if len(parts) > 1 else parts[0][None])
+        name: as_tensor(procedure, np.stack(parts) if len(parts) > 1 else parts[0][None])
         for name, parts in stacks.items()
     }
     return procedure.fit(classes=sets[0].classes, **fields)
 
 
-def _tensor(procedure: Procedure, values: NDArray[Any], copies: int = 1) -> Tensor:
+def as_tensor(procedure: Procedure, values: NDArray[Any], copies: int = 1) -> Tensor:
     # torch cannot share memory that is read-only or laid out backwards.
     tensor = torch.from_numpy(np.require(values, None, ["C", "W"])).to(procedure.working_type.device)
     return tensor if copies == 1 else tensor.expand(copies, *tensor.shape[1:])
 
 
-def _known_answer(preparation: Preparation, rows: int, distribution: bool) -> Array:
+def known_answer(preparation: Preparation, rows: int, distribution: bool) -> Array:
     last = [1 + len(LEVELS)] if distribution else [1] if preparation.data.classes else []
     return np.full([rows, *last], preparation.answer, np.float64)
 
 
-def _footprint(data: DataSet, points: int = 0) -> int:
+def footprint_of(data: DataSet, points: int = 0) -> int:
     return max(len(data), points) * max(min(len(data), DENSE_ROWS), data.x.shape[1], 1)
 
 
-def _chunks(items: Any, size: int) -> list[Any]:
+def chunks(items: Any, size: int) -> list[Any]:
     """At least one piece, even of nothing."""
     return [items[start : start + size] for start in range(0, max(len(items), 1), size)]

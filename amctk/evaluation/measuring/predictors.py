@@ -14,7 +14,7 @@ from amctk.devices import chunk_slices, cores
 from amctk.errors import InputError
 from amctk.interfaces import Loss, Problem, Size, Tasks
 from amctk.procedure import Procedure
-from amctk.procedure.fitted import predict_tasks
+from amctk.procedure.many import predict_tasks
 
 LARGEST_LOSS = 1e30
 """A loss beyond this is an overflow in all but name, and would soon be one in a sum of squares."""
