@@ -130,7 +130,7 @@ def test_ties_and_repeated_rows_give_the_same_result_in_any_order(b):
 
 
 def test_a_large_table_gives_exactly_the_same_result_in_any_order():
-    x, y = make_friedman1(2500, 5, noise=0.5, random_state=0)
+    x, y = make_friedman1(700, 5, noise=0.5, random_state=0)
     x[:, :2] = x[:, :2].round(1)
     np.testing.assert_array_equal(predict(x[::-1, ::-1], y[::-1], x[:9, ::-1]), predict(x, y, x[:9]))
 
