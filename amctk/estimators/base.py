@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from amctk.errors import InputError
 from amctk.estimators.effects import Effect
@@ -90,7 +90,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         table = as_table(self, X, reset=True)
         outcome = np.zeros(len(table)) if y is None else self._read_outcome(y, problem)
         treated = None if treatment is None else _zeros_and_ones(as_outcome(treatment), "treatment")
-        check_consistent_length(table, outcome, treated)
+        for name, values in (("y", outcome), ("treatment", treated)):
+            if values is not None and len(values) != len(table):
+                raise InputError(
+                    f"X and {name} have inconsistent numbers of samples: {len(table):,} and {len(values):,}."
+                )
         weights = None if sample_weight is None else as_weights(sample_weight, len(table))
         if weights is not None and not weights.all():  # such rows must not shape the encoding either
             kept = weights > 0

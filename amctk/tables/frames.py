@@ -34,6 +34,8 @@ def as_table(estimator: BaseEstimator, X: Any, reset: bool) -> pd.DataFrame | Ar
         if not all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in X.dtypes) or reset:
             return X
         array = X.to_numpy(np.float64)
+    elif type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+        array = validate_data(estimator, X, reset=reset, skip_check_array=True)  # which a small fit would notice
     else:
         # NumPy would turn a list of mixed rows into text.
         mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
@@ -60,7 +62,8 @@ def _as_pandas(table: Any) -> Any:
 
 def as_outcome(y: ArrayLike) -> Array:
     """A copy of a numeric outcome, every value of which is finite."""
-    values = column_or_1d(y, warn=True)
+    plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64
+    values = np.asarray(y) if plain else column_or_1d(y, warn=True)
     if values.dtype.kind not in "fiub":
         values = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(
             np.float64, na_value=np.nan
