@@ -22,6 +22,7 @@ from amctk.checks.case import (
 from amctk.interfaces import LEVELS, Symmetry, Tasks
 from amctk.model import Model
 from amctk.procedure import Procedure
+from amctk.procedure.data_set import ROW_FLAGS
 from amctk.procedure.outcomes import flip_some
 from amctk.registry import Registry, hookimpl, record
 
@@ -70,7 +71,7 @@ def orders_its_quantiles(procedure: Procedure, case: Case) -> None:
 def ignores_row_order(procedure: Procedure, case: Case) -> None:
     if Symmetry.ROWS in procedure.architecture.symmetries:
         data, order = case.data(), case.random(1).permutations(1, case.n)[0]
-        by_row = {name: part for name, part in data.fields().items() if name in ("x", "y", "weights", "treatment")}
+        by_row = {name: part for name, part in data.fields().items() if name in ("x", "y", "weights", *ROW_FLAGS)}
         shuffled = Tasks(**data.fields() | {name: part[:, order] for name, part in by_row.items()})
         require_same(procedure, case, shuffled, "Reordering the rows changed the predictions.")
 
@@ -132,7 +133,7 @@ def heeds_weights_and_treatments(procedure: Procedure, case: Case) -> None:
     if Symmetry.ROWS in procedure.architecture.symmetries:
         case = replace(case, n=max(case.n, TELLING_ROWS))
     data = case.data()
-    for name in {"weights", "treatment"} & set(case.problem.inputs):
+    for name in {"weights", *ROW_FLAGS} & set(case.problem.inputs):
         given = getattr(data, name)
         changed = replace(data, **{name: 1 / given if name == "weights" else 1 - given})
         require(not torch.equal(procedure.solve(changed), procedure.solve(data)), f"It ignores the {name}.")

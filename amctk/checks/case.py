@@ -58,6 +58,7 @@ class Case:
             "weights": random.log_uniform(self.tasks, self.n, low=0.1, high=10),
             "categorical": (torch.arange(self.p) % 2 == 0).expand(self.tasks, -1),
             "treatment": (random.permutations(self.tasks, self.n) % 2).double(),
+            "censored": (random.permutations(self.tasks, self.n) % 3 == 1).double(),
         }
         return {name: drawn[name] for name in self.problem.inputs}
 

@@ -84,6 +84,8 @@ def keeps_to_the_stated_ranges(family: ModelFamily, case: Case) -> None:
         require((tasks.weights >= 0).all(), "A weight is negative.")
     if tasks.treatment is not None:
         require(((tasks.treatment == 0) | (tasks.treatment == 1)).all(), "A treatment is neither 0 nor 1.")
+    if tasks.censored is not None:
+        require(((tasks.censored == 0) | (tasks.censored == 1)).all(), "Tasks.censored is neither 0 nor 1.")
     if tasks.categorical is not None:
         levels = tasks.x.nan_to_num() * tasks.categorical[:, None]
         require(_is_whole(levels) and levels.min() >= 0, "A categorical column holds other numbers than 0, 1, 2, …")
@@ -140,7 +142,7 @@ class _Rows:
 
 def _rows(family: ModelFamily, case: Case) -> _Rows | None:
     """None where the tasks do not tell what the mean of y should be."""
-    if family.problem.target != "mean" or "treatment" in family.problem.inputs:
+    if family.problem.target != "mean" or {"treatment", "censored"} & {*family.problem.inputs}:
         return None
     latents = family.broad_latents(MANY_TASKS, case.random())
     # With one seed and two splits, most simulators give the same rows once with y and once with the mean.

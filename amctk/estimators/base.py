@@ -35,8 +35,8 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         self.model = model
         self.device = device
 
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, treatment: ArrayLike | None = None) -> Self:
-        training = self._read(self._open_model(), X, y, sample_weight, treatment)
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, **flags: ArrayLike | None) -> Self:
+        training = self._read(self._open_model(), X, y, sample_weight, **flags)
         training.fitted  # noqa: B018
         self.training_ = training
         return self
@@ -75,12 +75,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return model
 
     def _read(
-        self,
-        model: LoadedModel,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None,
-        treatment: ArrayLike | None = None,
+        self, model: LoadedModel, X: Any, y: Any, sample_weight: ArrayLike | None, **flags: ArrayLike | None
     ) -> Training:
         problem = model.procedure.problem
         if y is None and problem.outcome:
@@ -89,9 +84,11 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("This model takes no y: its observations are the rows of X.")
         table = as_table(self, X, reset=True)
         outcome = np.zeros(len(table)) if y is None else self._read_outcome(y, problem)
-        treated = None if treatment is None else _zeros_and_ones(as_outcome(treatment), "treatment")
-        for name, values in (("y", outcome), ("treatment", treated)):
-            if values is not None and len(values) != len(table):
+        marks: dict[str, Any] = {
+            name: _zeros_and_ones(as_outcome(flag, name), name) for name, flag in flags.items() if flag is not None
+        }
+        for name, values in {"y": outcome, **marks}.items():
+            if len(values) != len(table):
                 raise InputError(
                     f"X and {name} have inconsistent numbers of samples: {len(table):,} and {len(values):,}."
                 )
@@ -99,12 +96,20 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         if weights is not None and not weights.all():  # such rows must not shape the encoding either
             kept = weights > 0
             table, outcome, weights = table[kept], outcome[kept], weights[kept]
-            treated = None if treated is None else treated[kept]
+            marks = {name: values[kept] for name, values in marks.items()}
+        if "censored" in marks and marks["censored"].all():
+            raise InputError("Every outcome is censored, so nothing says how far beyond them the truth lies.")
 
-        encoder = Encoder(table, takes_columns_as_given(model.procedure), "categorical" in problem.inputs, weights)
+        as_given, labelled = (
+            takes_columns_as_given(model.procedure),
+            model.procedure.architecture.categorical_columns(table.shape[1]),
+        )
+        encoder = Encoder(table, as_given, "categorical" in problem.inputs, weights, labelled)
         check_size(len(table), max(encoder.width, table.shape[1]))
         y, classes = self._number_outcome(outcome, problem)
-        data = DataSet(np.array(encoder.transform(table)), y, weights, encoder.categorical, treated, classes)
+        data = DataSet(
+            np.array(encoder.transform(table)), y, weights, encoder.categorical, classes=classes, **marks
+        )
         return Training(model, encoder, data)
 
     def _read_outcome(self, y: Any, problem: Problem) -> NDArray[Any]:

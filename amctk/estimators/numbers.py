@@ -27,12 +27,13 @@ class AMCEstimator(TableEstimator):
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         treatment: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> Self:
         """Set `estimate_`, an array of the numbers.
 
         Where the family has no outcome, `X` is (rows, dimensions), or a flat list of one-dimensional observations.
         """
-        self._fit(_as_rows(X), y, sample_weight, treatment)
+        self._fit(_as_rows(X), y, sample_weight, treatment=treatment, censored=censored)
         self.estimate_ = self._estimate()
         return self
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from amctk.errors import InputError
 from amctk.estimators.base import ExplainedEstimator
 from amctk.estimators.intervals import central_levels, checked_levels, read_quantiles, within_range
 from amctk.procedure.data_set import Array
@@ -27,12 +28,15 @@ class AMCRegressor(RegressorMixin, ExplainedEstimator):  # type: ignore[misc]
     def __init__(self, model: str | PathLike[str] = "general", device: str = "cpu") -> None:
         super().__init__(model, device)
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, censored: ArrayLike | None = None
+    ) -> Self:
         """Encode the data once. The result does not depend on the order of its rows or columns.
 
-        A whole-numbered weight is the same as giving its row that many times.
+        A whole-numbered weight is the same as giving its row that many times. For a model that was trained with
+        censoring, `censored` is true for each row whose outcome is only known to exceed `y`.
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit(X, y, sample_weight, censored=censored)
 
     def predict(self, X: Any) -> Array:
         """The estimated mean of the outcome for each row."""
@@ -47,6 +51,8 @@ class AMCRegressor(RegressorMixin, ExplainedEstimator):  # type: ignore[misc]
         problem = training.procedure.problem
         if problem.distribution:
             return read_quantiles(self._predict(X, distribution=True), levels, problem)
+        if training.data.censored is not None:
+            raise InputError("Censored rows have no errors to go by. For quantiles, train with distribution=True.")
         means = self._predict(X)
         return within_range(training.error_quantiles.around(means, levels), problem)
 

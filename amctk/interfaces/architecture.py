@@ -82,6 +82,10 @@ class EquivariantArchitecture(Component, nn.Module):
         `tasks` come from the broad prior, on the scale of `encode`. Further training calls it again.
         """
 
+    def categorical_columns(self, p: int) -> list[int]:
+        """Which of `p` columns held categories in all of training. Estimators read numbers there as labels."""
+        return []
+
     def misdeclared(self) -> str | None:
         arguments, keywords = vars(self)["_made_with"]
         if arguments or keywords.keys() - self.Options.model_fields.keys():

@@ -30,8 +30,8 @@ class NumpyFamily(ModelFamily):
     def data_set(self, latent: NDArray[np.float64], size: Size, rng: np.random.Generator) -> Fields:
         """One task, as the fields of `Tasks` by name, without their first axis.
 
-        This serves fixed designs, weights, categories, treatments and targets of a few numbers. `y` and `new_x`
-        may be left out where the problem has none, and `noise_sd` is 1 unless it is given.
+        This serves fixed designs, weights, categories, treatments, censoring and targets of a few numbers.
+        `y` and `new_x` may be left out where the problem has none, and `noise_sd` is 1 unless it is given.
         """
         rows, n = size.n + size.test_points, size.n
         parts: list[NDArray[Any]] = [np.asarray(part) for part in self.sample(latent, rows, size.p, rng)]

@@ -8,7 +8,7 @@ Form = Literal["linear", "additive", "general"]
 Outcome = Literal["real", "non-negative", "count", "binary", "classes"]
 Target = Literal["mean", "effect", "numbers"]
 Units = Literal["level", "difference", "none"]
-Input = Literal["weights", "categorical", "treatment"]
+Input = Literal["weights", "categorical", "treatment", "censored"]
 
 LEVELS = (0.001, 0.005, 0.01, 0.025, *(twentieth / 20 for twentieth in range(1, 20)), 0.975, 0.99, 0.995, 0.999)
 """A predicted distribution is its mean, followed by its quantiles at these levels."""
@@ -98,6 +98,8 @@ class Problem(Signal):
             raise ValueError(f"The outcome {self.outcome!r} cannot have the symmetries {symmetries.name}.")
         if self.outcome is None and self.target != "numbers":
             raise ValueError('With no outcome, the target must be "numbers".')
+        if "censored" in self.inputs and (not self.outcome or self.discrete or Symmetry.SIGN in symmetries):
+            raise ValueError("A censored y is a lower bound, so it needs a numeric outcome and no sign symmetry.")
         if self.outcome == "classes" and self.target != "mean":
             raise ValueError('The target for classes is "mean": the probability of each.')
         if self.distribution and self.target == "mean" and self.discrete:

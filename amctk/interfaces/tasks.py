@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
+
+from amctk.interfaces.problem import Input
 
 
 class Size(NamedTuple):
@@ -39,6 +41,8 @@ class Tasks:
     """Which columns hold the numbers of levels, from 0. A level that only `new_x` has may be −1."""
     treatment: Float[Tensor, "tasks n"] | None = None
     """0 or 1."""
+    censored: Float[Tensor, "tasks n"] | None = None
+    """1 where the outcome is only known to exceed `y`, and else 0. `mean` and `new_y` are never censored."""
 
     @classmethod
     def from_rows(
@@ -73,11 +77,7 @@ class Tasks:
 
     def inputs(self) -> dict[str, Any]:
         """What a procedure is told beside x and y."""
-        given = {
-            name: value
-            for name in ("weights", "categorical", "treatment")
-            if (value := vars(self)[name]) is not None
-        }
+        given = {name: value for name, value in self.fields().items() if name in get_args(Input)}
         return given | ({"classes": self.mean.shape[2]} if self.mean.dim() == 3 else {})
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Tasks":

@@ -3,13 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from amctk.errors import InputError
 from amctk.procedure.data_set import Array, DataSet
 
 MOST_INDICATORS, MOST_CELLS = 200, 50_000_000
 FLAGGED_ROWS, FLAGGED_SHARE = 5, 0.05
-"""A column gets a flag if this many of its cells, and this share of them, are missing and as many are not."""
+"""A flag needs this many missing cells, and as many present. With this share of each, it is always added."""
+TELLING_SCORE, SPARE_FLAGS = 2.0, 3
+"""A rarer flag is added if its rows' outcomes differ by this many standard errors, or is among the best few."""
 LEAST_NAMES, NAMED_SHARE = 10, 0.8
 """A category with this many levels, and a level for this share of the observations, groups nothing."""
 _MISSING_LEVEL = 2.0**52
@@ -30,8 +33,7 @@ class Columns:
         flagged, used = np.zeros(x.shape[1], bool), np.ones(x.shape[1], bool)
         if not as_given:
             if (missing := np.isnan(x)).any():
-                absent, total = np.einsum("n,np->p", data.counts, missing), data.counts.sum()
-                flagged = np.minimum(absent, total - absent) >= max(FLAGGED_ROWS, FLAGGED_SHARE * total) - 1e-9
+                flagged = _worth_a_flag(missing, data)
             used = flagged | (np.fmin.reduce(x) < np.fmax.reduce(x))
             for column in np.flatnonzero(self.is_category):  # names, as in a table that was given twice
                 used[column] &= len(np.unique(x[:, column])) < max(LEAST_NAMES, NAMED_SHARE * data.counts.sum())
@@ -63,6 +65,18 @@ class Columns:
         if self.is_category.any() and (missing := np.isnan(x) & self.is_category).any():
             return np.where(missing, _MISSING_LEVEL, x)
         return x
+
+
+def _worth_a_flag(missing: NDArray[np.bool_], data: DataSet) -> NDArray[np.bool_]:
+    """Which columns' gaps may say something. A few stray gaps in every column would otherwise double the table."""
+    absent, total = np.einsum("n,np->p", data.counts, missing), data.counts.sum()
+    fewer = np.minimum(absent, total - absent) + 1e-9
+    flagged = fewer >= max(FLAGGED_ROWS, FLAGGED_SHARE * total)
+    if len(rare := np.flatnonzero(~flagged & (fewer >= FLAGGED_ROWS))):
+        shifts = np.einsum("nt,np->pt", data.standard_outcomes() * data.counts[:, None], missing[:, rare])
+        scores = np.abs(shifts).max(1) / np.sqrt(absent[rare] * (1 - absent[rare] / total))
+        flagged[rare] = scores >= min(TELLING_SCORE, np.sort(scores)[-SPARE_FLAGS:][0]) - 1e-9
+    return np.asarray(flagged)
 
 
 def _common_levels(codes: Array, counts: Array) -> Array:

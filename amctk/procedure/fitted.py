@@ -122,7 +122,7 @@ class Fitted:
 @torch.inference_mode()
 def fit_alike(procedure: Procedure, sets: Sequence[DataSet]) -> Fit:
     """One batched fit to prepared data sets of one shape."""
-    names = [name for name in ("x", "y", "weights", "categorical", "treatment") if vars(sets[0])[name] is not None]
+    names = [name for name, part in vars(sets[0]).items() if isinstance(part, np.ndarray)]
     stacks = {name: [vars(data)[name] for data in sets] for name in names}
     fields = {
         name: as_tensor(procedure, np.stack(parts) if len(parts) > 1 else parts[0][None])

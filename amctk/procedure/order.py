@@ -82,7 +82,7 @@ class Arrangement:
 
 
 def _standard_rows(data: DataSet) -> Places:
-    others = [part for part in (data.weights, data.treatment) if part is not None]
+    others = [part for part in (data.weights, *data.flags.values()) if part is not None]
     numbers = data.x[:, ~data.is_category] if data.is_category.any() else data.x
     values = _standardized(np.column_stack([numbers, *others]) if others else numbers)
     y = np.zeros(len(data)) if data.classes else _standardized(data.y[:, None])[:, 0]

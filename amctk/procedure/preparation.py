@@ -55,6 +55,10 @@ class Preparation:
         problem, as_given = procedure.problem, takes_columns_as_given(procedure)
         if (data.treatment is None) == ("treatment" in problem.inputs):
             raise InputError(f"This model {'needs a' if data.treatment is None else 'takes no'} treatment.")
+        if data.censored is None and "censored" in problem.inputs:
+            raise InputError("This model is for censored outcomes. Say which they are, with censored=.")
+        if data.censored is not None and "censored" not in problem.inputs:
+            raise InputError("This model takes no censored outcomes. Train one with Problem(inputs=('censored',)).")
         data = settle_weights(data, problem)
         self.columns = Columns(data, "categorical" in problem.inputs, as_given)
         data = self.columns.applied_to(data)
@@ -82,7 +86,7 @@ class Preparation:
         if problem.outcome == "real" and problem.target == "mean" and Symmetry.Y_UNITS in problem.symmetries:
             if data.y.min() == data.y.max():
                 self.answer = float(data.y[0])
-            elif not data.x.shape[1] and not problem.distribution:
+            elif not data.x.shape[1] and not problem.distribution and data.censored is None:
                 self.answer = float(np.average(data.y, weights=data.weights))
         if data.classes == 1:
             self.answer = 1.0

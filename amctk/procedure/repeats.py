@@ -72,8 +72,8 @@ def features_of(data: DataSet) -> Columns:
 
 
 def whole_rows(data: DataSet) -> Columns:
-    treatment = [] if data.treatment is None else [(data.treatment, True)]
-    return [(data.y, data.classes is not None), *features_of(data), *treatment]
+    flags = [(flag, True) for flag in data.flags.values()]
+    return [(data.y, data.classes is not None), *features_of(data), *flags]
 
 
 def equal_rows(columns: Iterable[Array]) -> Places:

@@ -15,9 +15,11 @@ from amctk.procedure.order import fold_numbers
 from amctk.standardize import REACH, Scale
 
 MOST_KEPT, MOST_CATEGORIES, MOST_SUMMARIES = 60, 20, 20
-MOST_TESTED_ROWS, MOST_TESTED_CLASSES, FOLDS = 4000, 30, 10
+MOST_TESTED_ROWS, FOLDS = 4000, 10
 FALSE_LINES, FALSE_CURVES = 0.3, 0.03
 """How many columns of pure noise are expected to be kept, for a slope and for any other shape."""
+LEAST_AGREEMENT = 1.5
+"""A summary is kept if its agreement with its target is this many standard errors above 0."""
 MOST_SUMMARIZED_CELLS = 20_000_000
 """Indicators of the categories join the summaries, as long as they have no more cells than this."""
 
@@ -73,16 +75,10 @@ class Screen:
 
 def _targets(data: DataSet) -> Array:
     """(rows, targets), standardized: what a feature must bear on to matter."""
-    targets = [data.y]
-    if data.classes and data.classes > 2:
-        # The rows are in the standard order by now, so ties between classes do not depend on their numbers.
-        codes = pd.factorize(data.y)[0]
-        commonest = np.argsort(-np.bincount(codes, data.counts), kind="stable")[:MOST_TESTED_CLASSES]
-        targets = [1.0 * (codes == code) for code in commonest]
-    if data.treatment is not None:  # confounders, and what changes the effect
-        targets += [data.treatment, (data.treatment - data.treatment.mean()) * (data.y - data.y.mean())]
-    centred = np.column_stack(targets) - np.average(targets, 1, data.weights)
-    return np.asarray(centred / np.sqrt(np.average(centred**2, 0, data.weights)).clip(1e-300))
+    others = list(data.flags.values())  # what bears on treatment or censoring confounds
+    if data.treatment is not None:  # and what changes the effect
+        others.append((data.treatment - data.treatment.mean()) * (data.y - data.y.mean()))
+    return data.standard_outcomes(*others)
 
 
 def _forward_selection(z: Array, targets: Array, weights: Array) -> tuple[list[int], Array]:
@@ -153,7 +149,7 @@ def _summaries(z: Array, targets: Array, weights: Array, sample: Places, folds: 
     agreements = summaries * targets * weights[:, None]
     merits = agreements.sum(0) / np.linalg.norm(agreements, axis=0).clip(1e-300)
     best = np.argsort(-merits)[:MOST_SUMMARIES]
-    best = best[merits[best] > 1.5]
+    best = best[merits[best] > LEAST_AGREEMENT]
     return summaries[:, best], slopes[:, best]
 
 

@@ -1,6 +1,7 @@
 """Planning, from the training table, how each column becomes the numbers that a procedure sees."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from amctk.tables.notation import OPEN
 from amctk.tables.stored import read_labels, read_text, read_values, stored_kind, without_arrow
 from amctk.tables.text import TextColumn
 
+_LEAST_ROWS_FOR_NAMES = 10
+"""In fewer rows, labels that are nearly all distinct may still be a category's."""
 _LEAST_ROWS_PER_ID = 4
 """An ID gets indicators only if it groups this many rows on average. Fewer would fit little but noise."""
 
@@ -30,17 +33,26 @@ class Encoder:
         codes: For models that know categories. Dates and times then also yield their cycles, IDs that repeat are
             groups, and a category with two levels is one number.
         weights: How many observations each row is worth.
+        labelled: The places of columns that are categories whatever they hold, and however few their repeats.
     """
 
     def __init__(
-        self, table: pd.DataFrame | Array, as_given: bool = False, codes: bool = False, weights: Array | None = None
+        self,
+        table: pd.DataFrame | Array,
+        as_given: bool = False,
+        codes: bool = False,
+        weights: Array | None = None,
+        labelled: Collection[int] = (),
     ) -> None:
         self.as_given, self.codes = as_given, codes
+        table = pd.DataFrame(table) if labelled else table
         # Only whole numbers can be counts, which make a level with one row into a group.
         self._counts = None if weights is None or (weights % 1).any() else weights
         self.columns: list[Column] = []
         parts: list[str] = []
-        for column in self._plan_array(table) if isinstance(table, np.ndarray) else self._plan_frame(table):
+        for column in (
+            self._plan_array(table) if isinstance(table, np.ndarray) else self._plan_frame(table, labelled)
+        ):
             self.columns.append(column if column.start == len(parts) else replace(column, start=len(parts)))
             parts += column.parts
         self.width = len(parts)
@@ -68,11 +80,15 @@ class Encoder:
             for column, plain, values in zip(columns, varies, table.T, strict=True)
         ]
 
-    def _plan_frame(self, table: pd.DataFrame) -> list[Column]:
-        return [
-            self._plan(name if isinstance(name, str) else f"x{name}", without_arrow(cells), table.shape[1] == 1)
-            for name, cells in table.items()
-        ]
+    def _plan_frame(self, table: pd.DataFrame, labelled: Collection[int]) -> list[Column]:
+        columns = []
+        for place, (label, stored) in enumerate(table.items()):
+            name, cells = label if isinstance(label, str) else f"x{label}", without_arrow(stored)
+            if place in labelled:
+                columns.append(Column(name, "category", labels=tuple(self._level_counts(cells))))
+            else:
+                columns.append(self._plan(name, cells, table.shape[1] == 1))
+        return columns
 
     def _plan(self, name: str, cells: pd.Series, alone: bool) -> Column:
         stored = stored_kind(cells)
@@ -99,16 +115,20 @@ class Encoder:
             return Column(name, "number", "identifier")
         return self._plan_category(name, cells)
 
-    def _plan_category(self, name: str, cells: pd.Series) -> Column:
+    def _level_counts(self, cells: pd.Series) -> dict[str, float]:
+        """From the commonest level down."""
         codes, labels = read_labels(cells)
         counts: dict[str, float] = defaultdict(float)
         for label, count in zip(labels, np.bincount(codes, self._counts).tolist(), strict=False):
             counts[label] += count
-        levels = sorted(counts, key=lambda label: (-counts[label], label))
+        return dict(sorted(counts.items(), key=lambda level: (-level[1], level[0])))
+
+    def _plan_category(self, name: str, cells: pd.Series) -> Column:
+        levels = list(counts := self._level_counts(cells))
         if len(levels) == 1:
             return Column(name, "category", "constant" if levels[0] else "empty")
         total = sum(counts.values())
-        if counts[levels[0]] == 1 or (total >= 10 and len(levels) >= NEARLY_ALL * total):
+        if counts[levels[0]] == 1 or (total >= _LEAST_ROWS_FOR_NAMES and len(levels) >= NEARLY_ALL * total):
             return Column(name, "category", "identifier")
         if self.codes and len(levels) == 2:
             return Column(name, "category", labels=tuple(sorted(levels)), binary=True)

@@ -60,7 +60,7 @@ def _as_pandas(table: Any) -> Any:
     return frame
 
 
-def as_outcome(y: ArrayLike) -> Array:
+def as_outcome(y: ArrayLike, name: str = "y") -> Array:
     """A copy of a numeric outcome, every value of which is finite."""
     plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64
     values = np.asarray(y) if plain else column_or_1d(y, warn=True)
@@ -71,7 +71,7 @@ def as_outcome(y: ArrayLike) -> Array:
     outcome = np.array(values, dtype=np.float64)
     if not np.isfinite(outcome).all():
         row = np.flatnonzero(~np.isfinite(outcome))[0]
-        raise InputError(f"Input y contains NaN, infinity or text: row {row} is not a finite number.")
+        raise InputError(f"Input {name} contains NaN, infinity or text: row {row} is not a finite number.")
     return outcome
 
 

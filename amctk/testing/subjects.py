@@ -30,6 +30,7 @@ def kinds_of_problem(p: int = 10) -> list[Problem]:
         *(Problem(outcome=outcome) for outcome in ("non-negative", "count", "binary", "classes")),
         Problem(inputs=("weights",)),
         Problem(inputs=("categorical",)),
+        Problem(inputs=("censored",)),
         Problem(distribution=True),
         Problem(target="effect"),
         Problem(target="numbers", units="difference", distribution=True, inputs=("weights", "treatment")),

@@ -30,7 +30,7 @@ class Sets(EquivariantArchitecture):
     name = "sets"
     scope = Scope(
         targets=("mean", "effect", "numbers"),
-        inputs=("weights", "categorical", "treatment"),
+        inputs=("weights", "categorical", "treatment", "censored"),
         links=("binary", "count", "non-negative"),
         distributions=True,
         known_units=True,
@@ -38,6 +38,8 @@ class Sets(EquivariantArchitecture):
     Options = SetsOptions
     options: SetsOptions
     calibrated: Tensor
+    only_levels: Tensor
+    """For each role that a column can have: whether the family always puts categories there."""
 
     @classmethod
     def defaults(cls, problem: Problem, size: Size) -> dict[str, Any]:
@@ -75,6 +77,7 @@ class Sets(EquivariantArchitecture):
         self.x_units, self.y_units, self.weight_units = Units(chosen.p or 1), Units(1), Units(1)
         self.target_units = Units(chosen.numbers if chosen.target == "numbers" else 1)
         self.register_buffer("calibrated", torch.tensor(False))
+        self.register_buffer("only_levels", torch.zeros(chosen.p or 1, dtype=torch.bool))
         self.recipe = Recipe(chosen.batch_size, learning_rate=4e-3, test_points=24)
 
     def calibrate(self, tasks: Tasks) -> None:
@@ -83,6 +86,8 @@ class Sets(EquivariantArchitecture):
         self.calibrated.fill_(True)
         link, levels = self.options.link, tasks.categorical
         self.x_units.measure(tasks.x if levels is None else tasks.x.masked_fill(levels[:, None], torch.nan))
+        if levels is not None:
+            self.only_levels.copy_(levels.reshape(-1, len(self.only_levels)).all(0))
         if tasks.weights is not None:
             self.weight_units.measure(tasks.weights, centred=False)
         if link != "probability":
@@ -93,6 +98,10 @@ class Sets(EquivariantArchitecture):
         if self.options.target == "effect":
             self.target_units.centre.zero_()
 
+    def categorical_columns(self, p: int) -> list[int]:
+        roles = self.only_levels.tolist() * (1 if self.options.p else p)
+        return [place for place, always in enumerate(roles[:p]) if always]
+
     def encode(
         self,
         x: Tensor,
@@ -100,14 +109,19 @@ class Sets(EquivariantArchitecture):
         weights: Tensor | None = None,
         categorical: Tensor | None = None,
         treatment: Tensor | None = None,
+        censored: Tensor | None = None,
     ) -> State:
         chosen = self.options
         if chosen.p not in (None, x.shape[2]):
             raise InputError(f"Each feature has its own role in this model: it needs {chosen.p}, not {x.shape[2]}.")
         if (treatment is None) == ("treatment" in chosen.inputs):
             raise InputError(f"This model was trained with{'' if treatment is None else 'out'} a treatment.")
+        if (censored is None) == ("censored" in chosen.inputs):
+            raise InputError(f"This model was trained with{'' if censored is None else 'out'} censoring.")
         weights = self.weight_units(torch.ones_like(y) if weights is None else weights)
-        data = Data(self.x_units(x), self.y_units(y), weights, None if treatment is None else treatment - 0.5, [])
+        data = Data(
+            self.x_units(x), self.y_units(y), weights, None if treatment is None else treatment - 0.5, censored, []
+        )
         levels = None
         if categorical is not None or "categorical" in chosen.inputs:
             categorical = torch.zeros_like(x[:, 0], dtype=torch.bool) if categorical is None else categorical
@@ -143,7 +157,7 @@ def _scope_of(options: SetsOptions) -> Scope:
     return replace(
         Sets.scope,
         targets=("numbers" if options.target == "feature numbers" else options.target,),
-        inputs=tuple(name for name in Sets.scope.inputs if name != "treatment" or name in options.inputs),
+        inputs=tuple(name for name in Sets.scope.inputs if name in ("weights", "categorical", *options.inputs)),
         links=() if (options.target, options.link) == ("mean", "identity") else Sets.scope.links,
         distributions=options.quantiles,
     )

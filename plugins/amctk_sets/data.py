@@ -19,6 +19,7 @@ class Data:
     y: Tensor
     weights: Tensor
     treatment: Tensor | None  # ±½
+    censored: Tensor | None
     marks: list[Tensor]
     """What else is known of each cell, in the shape of `x`."""
 
@@ -29,6 +30,8 @@ class Data:
             channels.append((self.weights + 1e-6).log())
         if self.treatment is not None:
             channels.append(2 * self.treatment)
+        if self.censored is not None:
+            channels.append(2 * self.censored - 1)
         if options.ordered:
             channels.append(4 * torch.ones_like(self.y).cumsum(1) / self.y.shape[1] - 2)
         return channels
@@ -45,7 +48,7 @@ SIZE_CHANNELS = 4
 
 
 def count_row_channels(options: SetsOptions) -> int:
-    return options.outcome + options.ordered + len({"weights", "treatment"} & set(options.inputs))
+    return options.outcome + options.ordered + len({"weights", "treatment", "censored"} & set(options.inputs))
 
 
 def count_marks(options: SetsOptions) -> int:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from amctk import LEVELS
+from amctk_sets.censoring import Tails, censored_noise
 from amctk_sets.data import SIZE_CHANNELS, Data, count_marks, count_row_channels, grouped
 from amctk_sets.layers import inverse_link, join, network, silent, tame, with_quantiles
 from amctk_sets.options import SetsOptions
@@ -37,7 +38,7 @@ class Functions(nn.Module):
         self.bases = 1 + features + options.bases
         terms = self.bases * (1 + ("treatment" in options.inputs))
         evidence = EVIDENCE_CHANNELS * terms + 1 + SIZE_CHANNELS
-        rounds = range(1 if options.link == "identity" else 2)
+        rounds = range(1 if options.link == "identity" and "censored" not in options.inputs else 2)
 
         self.basis = nn.Sequential(network(exchangeable, cells, width, width), nn.Linear(width, options.bases))
         self.first_log_sd = nn.Parameter(torch.zeros(terms))
@@ -63,28 +64,36 @@ class Functions(nn.Module):
         own = torch.stack([*data.row_channels(self.options)], -1)[:, :, None]
         sizes, shares = data.size_channels(), data.weights / (data.weights.sum(1, keepdim=True) + 1e-12)
 
-        def solve(predictor: Tensor, log_precisions: Tensor, mean: Tensor, log_sd: Tensor) -> Posterior:
-            working, curvature = self._linearized(data.y, predictor)
-            precisions = data.weights * curvature * _bounded_exp(log_precisions)
+        def solve(
+            predictor: Tensor, noise: Tensor, log_precisions: Tensor, mean: Tensor, log_sd: Tensor
+        ) -> Posterior:
+            y, information = data.y, data.weights
+            if data.censored is not None:
+                tails = Tails(data.y, data.censored, inverse_link(self.options.link, predictor), noise)
+                y, information = tails.working_outcomes, data.weights * tails.information
+            working, curvature = self._linearized(y, predictor)
+            precisions = information * curvature * _bounded_exp(log_precisions)
             return posterior(design, working, precisions, mean.flatten(1), _bounded_exp(log_sd).flatten(1))
 
         def review(found: Posterior) -> tuple[Tensor, Tensor, Tensor, Tensor]:
             predictor = (design * found.mean[:, None]).sum(-1)
-            residuals = data.y - inverse_link(self.options.link, predictor)
+            residuals = data.y - (means := inverse_link(self.options.link, predictor))
             noise = (shares * residuals.square()).sum(1, keepdim=True) + 1e-6
+            if data.censored is not None:
+                noise = censored_noise(data.y, data.censored, means, noise, shares)
             variances = found.covariance.diagonal(dim1=1, dim2=2) + 1e-9
             by_term = (part.view(tasks, groups, terms) for part in (tame(found.mean), variances.log() / 2 + 1))
             return predictor, residuals, noise, join(*by_term, noise.log()[..., None] / 2 + 1, sizes)
 
         log_sd, flat = self.first_log_sd.expand(tasks, groups, terms), torch.zeros_like(data.y)
-        found = solve(flat, flat + 1, torch.zeros_like(log_sd), log_sd)
+        found = solve(flat, flat + 1, flat + 1, torch.zeros_like(log_sd), log_sd)
         for rows, trust, summarize, steer in zip(self.rows, self.trust, self.summaries, self.steering, strict=True):
             predictor, residuals, noise, evidence = review(found)
             hidden = rows(join(cells, own, (residuals * noise.rsqrt())[..., None, None]))
             summary = summarize(join((hidden * shares[..., None, None]).sum(1), evidence))
             mean, change, overall = steer(summary).split([terms, terms, 1], -1)
             log_precisions = 1 + overall.mean(1) + trust(hidden).mean((2, 3))
-            found = solve(predictor, log_precisions, mean, log_sd + change)
+            found = solve(predictor, noise, log_precisions, mean, log_sd + change)
         _, _, noise, evidence = review(found)
         summary = self.last_summary(join(summary, evidence))
 

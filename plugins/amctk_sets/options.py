@@ -24,7 +24,7 @@ class SetsOptions(EquivariantArchitecture.Options):
     """Whether there is a y. Follows the family."""
     link: Literal["identity", "probability", "positive"] = "identity"
     """The range that estimates keep to. Follows the family."""
-    inputs: tuple[Literal["weights", "categorical", "treatment"], ...] = ()
+    inputs: tuple[Literal["weights", "categorical", "treatment", "censored"], ...] = ()
     """What it is told beside x and y. Follows the family."""
     ranks: bool = False
     """Whether numbers are estimated from ranks, ties and spacings too. By default, from three rows up."""

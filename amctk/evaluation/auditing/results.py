@@ -125,7 +125,9 @@ def _tables(tasks: Tasks, problem: Problem) -> Iterator[tuple[str, dict[str, Ten
         task = {name: values[index] for name, values in tasks.fields().items()}
         marked = task["categorical"].tolist() if "categorical" in task else [False] * tasks.x.shape[2]
         names = [f"x{column}{'_level' * is_marked}" for column, is_marked in enumerate(marked, 1)]
-        beside = [name for name in ("weights", "treatment") if name in task] + ["y"] * bool(problem.outcome)
+        beside = [name for name in ("weights", "treatment", "censored") if name in task] + ["y"] * bool(
+            problem.outcome
+        )
         yield f"{index + 1}-train", dict(zip(names, task["x"].T, strict=True)) | {k: task[k] for k in beside}
 
         truth = task["mean"]

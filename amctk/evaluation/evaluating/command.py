@@ -11,8 +11,7 @@ from amctk.errors import InputError
 from amctk.evaluation.evaluating.comparing import compare
 from amctk.evaluation.evaluating.results import MODEL, Evaluation, Example
 from amctk.evaluation.measuring import choosing
-from amctk.evaluation.measuring.estimators import EstimatorPredictor
-from amctk.evaluation.measuring.predictors import Predictor, batch_limit, that_load
+from amctk.evaluation.measuring.predictors import ModelPredictor, Predictor, batch_limit, that_load
 from amctk.evaluation.measuring.text import loss_in_words
 from amctk.interfaces import Loss, ModelFamily, Problem, Random, Scenario, Symmetry, Tasks
 from amctk.model import Model
@@ -133,15 +132,12 @@ def _on_family(source: str | PathLike[str], model: Model, family: ModelFamily, d
 
 def _on_tables(source: str | PathLike[str], model: Model, folder: Path, rows: int, device: str) -> _Subject:
     # pandas and scikit-learn would delay a run's first step.
-    from amctk.estimators.regressor import AMCRegressor
     from amctk.evaluation.evaluating.peers import standard_peers
     from amctk.evaluation.evaluating.real_tables import table_scenarios
 
     if reason := choosing.why_not(model, Problem()):
         raise InputError(f"The model {fspath(source)} cannot be scored on real tables: {reason}.")
-    regressor = AMCRegressor(source if isinstance(source, str) else Path(source).resolve(), device=device)
-    choose_device(device)
-    ours, peers = EstimatorPredictor(fspath(source), regressor, in_workers=False), standard_peers()
+    ours, peers = ModelPredictor(fspath(source), model.procedure.double(), choose_device(device)), standard_peers()
     if rows > MOST_PROCESS_ROWS:
         del peers["gaussian process"]
         ours.notes.add(f"The Gaussian process is left out: past {MOST_PROCESS_ROWS:,} rows it takes too long.")

@@ -26,27 +26,29 @@ def table_scenarios(folder: Path, n: int) -> list[Scenario]:
     scenarios = []
     for path in paths:
         table = read_training_table(path, target=None)
-        encoder, y = Encoder(table.features), table.outcome
+        encoder, y = Encoder(table.features, codes=True), table.outcome
         x = encoder.transform(table.features)
-        x = Columns(DataSet(x, y, categorical=encoder.categorical), levels=False, as_given=False).transform(x)
+        columns = Columns(DataSet(x, y, categorical=encoder.categorical), levels=True, as_given=False)
+        x, categorical = columns.transform(x), torch.tensor(columns.categorical)
         if len(y) <= n:
             logging.getLogger("amctk").warning("Skipped %s, which has only %d rows.", path, len(y))
             continue
         if not y.std() or not x.shape[1]:
             raise InputError(f"{path} needs an outcome and a feature that vary.")
         size = Size(n, min(x.shape[1], MOST_FEATURES), min(len(y) - n, MOST_TEST_ROWS))
-        simulate = partial(_splits, torch.tensor(x), torch.tensor(y / y.std()))
+        simulate = partial(_splits, torch.tensor(x), torch.tensor(y / y.std()), categorical)
         scenarios.append(Scenario(path.stem, size, simulate, repeats=10, full_repeats=200))
     if not scenarios:
         raise InputError(f"No table in {folder} has more than {n} rows. Fit fewer, with --rows.")
     return scenarios
 
 
-def _splits(x: Tensor, y: Tensor, count: int, size: Size, random: Random) -> Tasks:
+def _splits(x: Tensor, y: Tensor, categorical: Tensor, count: int, size: Size, random: Random) -> Tasks:
     """Random rows and features. The held-out outcomes stand in for the mean, so risks include the noise."""
     rng = random.numpy()
     rows = torch.tensor(
         np.stack([rng.choice(len(y), size.n + size.test_points, replace=False) for _ in range(count)])
     )
     columns = random.permutations(count, x.shape[1])[:, : size.p]
-    return Tasks.from_rows(x[rows[..., None], columns[:, None]], y[rows], y[rows], 1.0, size.n)
+    inputs = {"categorical": categorical[columns]} if categorical.any() else {}
+    return Tasks.from_rows(x[rows[..., None], columns[:, None]], y[rows], y[rows], 1.0, size.n, **inputs)

@@ -62,7 +62,8 @@ def estimator_predictor(target: Any, problem: Problem, patience: float, name: st
 def family_baselines(family: ModelFamily) -> Mapping[str, Any]:
     from amctk.evaluation.measuring.baselines import usual_baselines  # scikit-learn would delay a run's first step
 
-    return family.baselines() or usual_baselines(question_of(family.problem))
+    usual = {} if "censored" in family.problem.inputs else usual_baselines(question_of(family.problem))
+    return family.baselines() or usual
 
 
 def choose_family(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+MOST_INDICATOR_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,18 @@ class DataSet:
     def with_indicators(self) -> "DataSet":
         """With an indicator for each level of each categorical column, since its numbers have no order."""
         marked = self.inputs.get("categorical", np.zeros(self.x.shape[1])).astype(bool)
-        levels = {column: np.unique(self.x[:, column]) for column in np.flatnonzero(marked)}
+        levels = {column: _commonest(self.x[:, column]) for column in np.flatnonzero(marked)}
         x, new_x = (
             np.hstack([cells[:, ~marked], *(cells[:, [column]] == seen for column, seen in levels.items())])
             for cells in (self.x, self.new_x)
         )
         return replace(self, x=x, new_x=new_x)
+
+
+def _commonest(codes: Array) -> Array:
+    """The levels in order, less the rarest if their indicators would be too many."""
+    levels, counts = np.unique(codes, return_counts=True)
+    return np.sort(levels[np.argsort(-counts, kind="stable")[: MOST_INDICATOR_CELLS // len(codes)]])
 
 
 def mismatch(model: Any, question: Question) -> str | None:
@@ -104,6 +111,10 @@ def answer(model: Any, data: DataSet, question: Question) -> Array:
 def _fit(model: Any, data: DataSet, question: Question) -> None:
     # Copies, because the next estimator must see the same data.
     keywords = {"treatment": data.inputs["treatment"].astype(int)} if "treatment" in data.inputs else {}
+    if "censored" in data.inputs:
+        if not (_names(model, "censored") or _takes_any_keyword(model)):
+            raise TypeError("these outcomes are censored, so it needs fit(X, y, censored=...)")
+        keywords["censored"] = data.inputs["censored"].astype(bool)
     if "weights" in data.inputs and (keyword := weight_keyword(model)):
         keywords[keyword] = data.inputs["weights"].copy()
     outcomes: list[Any] = [data.y.astype(int if question.wants_probabilities else float)]
