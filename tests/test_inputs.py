@@ -1,4 +1,6 @@
-"""Censored outcomes, labels that look like numbers, and rare gaps."""
+"""Censored outcomes, labels that look like numbers, rare gaps, and data unlike a model's training."""
+
+import warnings
 
 import numpy as np
 import pytest
@@ -77,3 +79,21 @@ def test_rare_gaps_are_flagged_where_they_tell():
     flagged = Columns(DataSet(x, y), levels=False, as_given=False).flagged
     assert 17 in flagged
     assert len(flagged) < 8
+
+
+def test_a_size_that_training_never_met_is_pointed_out():
+    estimator = AMCEstimator(amctk.run(Faces(n=20, p=1, n_range=(10, 40)), **QUICK))
+    with warnings.catch_warnings(action="error"):
+        estimator.fit(np.arange(40) % 3)
+    with pytest.warns(UserWarning, match="10 to 40 rows, not 41"):
+        estimator.fit(np.arange(41) % 3)
+
+
+@pytest.mark.parametrize("error", [0, 5000])
+def test_an_outcome_that_decides_the_scores_is_named(cli, error):
+    x = np.random.default_rng(0).normal(size=(40, 2)).round(2)
+    x[7, 1] = error
+    np.savetxt("t.csv", x, "%g", ",", header="x,y", comments="")
+    result = cli("predict", "t.csv", "--target", "y", "--model", "linear-s1")
+    assert ("One outcome, 5000, makes" in result.err) == bool(error)
+    assert ("One outcome" in result.err) == bool(error)

@@ -97,7 +97,7 @@ def predict(
         header, rows = scores.table()
         show_table(header, rows, stderr=bool(new))
         if scores.quantiles:
-            say(scores.coverage_remark(coverage))
+            say("\n".join(filter(None, [scores.dominance_remark(), scores.coverage_remark(coverage)])))
     if report:
         from amctk.reports.prediction import write_prediction_report
 

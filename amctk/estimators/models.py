@@ -25,6 +25,8 @@ class LoadedModel:
 
     procedure: Procedure
     contents: bytes
+    rows: tuple[int, int] | None
+    """The fewest and the most rows that it was trained on, if its file says."""
 
 
 def open_model(source: str | PathLike[str], device: str) -> LoadedModel:
@@ -58,6 +60,8 @@ def _open(path: Path, modified: int, device: str) -> LoadedModel:
 def _load(path: Path, device: str) -> LoadedModel:
     chosen = choose_device(device)
     with _loading:
-        return LoadedModel(
-            compute(lambda: Model.load(path, _registry()).procedure.double().to(chosen)), path.read_bytes()
-        )
+        model = compute(lambda: Model.load(path, _registry()))
+        procedure = compute(lambda: model.procedure.double().to(chosen))
+    family = model.config.get("family", {})
+    sizes = [family["n"], *(family.get("n_range") or ())] if "n" in family else []
+    return LoadedModel(procedure, path.read_bytes(), (min(sizes), max(sizes)) if sizes else None)

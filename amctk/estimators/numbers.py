@@ -1,5 +1,6 @@
 """`AMCEstimator`."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +35,7 @@ class AMCEstimator(TableEstimator):
         Where the family has no outcome, `X` is (rows, dimensions), or a flat list of one-dimensional observations.
         """
         self._fit(_as_rows(X), y, sample_weight, treatment=treatment, censored=censored)
+        self._warn_of_new_sizes([len(self.training_.data)])
         self.estimate_ = self._estimate()
         return self
 
@@ -50,7 +52,17 @@ class AMCEstimator(TableEstimator):
 
     def fit_estimate_many(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """(data sets, numbers): `estimate_` for each of many data sets, worked out in batches."""
-        return np.stack(self._predict_many([_as_rows(each) for each in X], y, None, sample_weight)[1])
+        estimates = self._predict_many([_as_rows(each) for each in X], y, None, sample_weight)[1]
+        self._warn_of_new_sizes([len(each) for each in X])
+        return np.stack(estimates)
+
+    def _warn_of_new_sizes(self, sizes: list[int]) -> None:
+        """How far to shrink or to correct an estimate depends on n, in a way that only training shows."""
+        fewest, most = self._open_model().rows or (min(sizes), max(sizes))
+        if outside := [size for size in sizes if not fewest <= size <= most]:
+            trained = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
+            advice = "Its estimate may be far off. Train with a family.n_range that holds this size."
+            warnings.warn(f"This model was trained on {trained} rows, not {outside[0]:,}. {advice}", stacklevel=3)
 
     def _estimate(self, distribution: bool = False) -> Array:
         training = self._training()

@@ -13,6 +13,8 @@ from amctk.procedure.data_set import Array, DataSet, Places
 from amctk.procedure.outcomes import LEAST_PROBABILITY
 
 OURS, SHARES = "amctk", "the class shares"
+LEAST_ROWS_TO_DOMINATE = 30
+"""Among fewer, one row often has half of the squared error by chance."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class Scores:
     def coverage_remark(self, coverage: float) -> str:
         share, se = self.covered(coverage)
         return f"The {100 * coverage:g}% intervals hold {share:.1%} ± {se:.1%} of {len(self.outcomes):,} outcomes."
+
+    def dominance_remark(self) -> str | None:
+        """If one outcome decides the squared errors, as a typing error does, then they say little about the fit."""
+        errors = self.weights * np.square(self.predictions[OURS] - self.outcomes)
+        if len(errors) < LEAST_ROWS_TO_DOMINATE or errors.max() <= errors.sum() / 2:
+            return None
+        outcome, share = self.outcomes[errors.argmax()], errors.max() / errors.sum()
+        return f"One outcome, {outcome:.10g}, makes {share:.0%} of amctk's squared error. Check that it is right."
 
     def confusion(self, method: str) -> Array:
         """(observed, predicted): the weight of the rows."""

@@ -13,6 +13,8 @@ from amctk.procedure.many import predict_each
 from amctk.procedure.order import fold_numbers, grouped_folds, standard_rows
 from amctk.procedure.repeats import can_spell_out, merge_repeats, spelled_out
 
+FOLDS, SMALL_ROWS, LEAST_FOLDS = 10, 500, 5
+"""A small table cannot spare a fifth of its rows, and a larger one cannot afford ten fits."""
 ENOUGH_ERRORS = 2000
 """Of a large table, only about this many rows are held out."""
 MOST_SPELLED_ROWS = 100_000
@@ -91,7 +93,7 @@ def in_time_order(times: Array) -> list[Split]:
 
 
 def _fold_count(n: int) -> int:
-    return min(n, 10) if n <= 500 else max(5, n // ENOUGH_ERRORS)
+    return min(n, FOLDS) if n <= SMALL_ROWS else max(LEAST_FOLDS, n // ENOUGH_ERRORS)
 
 
 def _leave_out(folds: Places) -> list[Split]:

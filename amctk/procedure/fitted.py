@@ -19,6 +19,8 @@ from amctk.threads import compute, spread
 
 CHUNK_CELLS, LEAST_CHUNK_ROWS, GPU_CHUNK_ROWS = 16_384, 256, 65_536
 """New rows are predicted in pieces of about this size, which stay in a core's cache."""
+PREPARED_CELLS = 1_000_000
+"""New rows are prepared in blocks of this size, which bounds the copies that it takes."""
 DENSE_ROWS = 2048
 """A fit is assumed to hold a matrix with a column for each row, up to this many."""
 KERNEL_WORK = 100
@@ -45,7 +47,7 @@ class Fitted:
 
     def points(self, x: Array) -> Array:
         """`x` as the procedure sees it."""
-        rows = max(LEAST_CHUNK_ROWS, 1_000_000 // max(len(self.preparation.columns.sources), 1))
+        rows = max(LEAST_CHUNK_ROWS, PREPARED_CELLS // max(len(self.preparation.columns.sources), 1))
         return np.concatenate([self.preparation.points(chunk) for chunk in chunks(x, rows)])
 
     def at(self, points: Array, distribution: bool = False) -> Array:

@@ -15,8 +15,8 @@ from amctk.procedure.fitted import BATCH_FOOTPRINT, Fitted, as_tensor, chunks, f
 from amctk.procedure.preparation import Preparation, surely_ready
 from amctk.threads import compute, spread
 
-GPU_BATCHES = 64
-"""A GPU takes this many of a core's batches at once."""
+CPU_BATCHES, GPU_BATCHES = 2, 64
+"""In `BATCH_FOOTPRINT`s: what is fitted at once. Small fits are mostly overhead, which a batch shares."""
 
 
 def predict_each(
@@ -45,7 +45,7 @@ def predict_each(
         return dict(zip(places, predictions.cpu().numpy(), strict=True))
 
     loads = [footprint_of(data, len(x)) * (data.classes or 1) for data, x in zip(sets, new_x, strict=True)]
-    most = BATCH_FOOTPRINT * (1 if procedure.working_type.is_cpu else GPU_BATCHES)
+    most = BATCH_FOOTPRINT * (CPU_BATCHES if procedure.working_type.is_cpu else GPU_BATCHES)
     small = [place for place, load in enumerate(loads) if load <= most]
     compute(lambda: [prepare(place) for place in small])  # type: ignore[func-returns-value]
     cached = 2 * procedure.architecture.recipe.chunk_cells  # light architectures gain from larger batches

@@ -15,13 +15,16 @@ from amctk.procedure.repeats import equal_rows, features_of, first_rows, share_b
 from amctk.standardize import Scale
 from amctk.threads import compute
 
+_LARGE_CELLS = 1_000_000
+"""Sorting more cells than this gains from several cores."""
+_SIGNATURE_ROUNDS = 3
 _MISSING = 0.123
 """Stands in for a missing cell on the standard scale. Any value that data are unlikely to hold would do."""
 
 
 def standard_rows(data: DataSet) -> Places:
     """The rows' places, in the standard order."""
-    return compute(lambda: _standard_rows(data), large=data.x.size > 1_000_000)
+    return compute(lambda: _standard_rows(data), large=data.x.size > _LARGE_CELLS)
 
 
 def fold_numbers(data: DataSet, folds: int) -> Places:
@@ -106,7 +109,7 @@ def _signatures(labels: list[Array], contents: Array) -> Array:
     """
     columns = [pd.factorize(column, use_na_sentinel=False)[0] for column in labels]
     signatures = np.empty((len(contents), len(columns)))
-    for _ in range(3):
+    for _ in range(_SIGNATURE_ROUNDS):
         scrambled = np.sin(contents)
         for place, codes in enumerate(columns):
             sizes = np.bincount(codes)

@@ -18,6 +18,7 @@ MOST_KEPT, MOST_CATEGORIES, MOST_SUMMARIES = 60, 20, 20
 MOST_TESTED_ROWS, FOLDS = 4000, 10
 FALSE_LINES, FALSE_CURVES = 0.3, 0.03
 """How many columns of pure noise are expected to be kept, for a slope and for any other shape."""
+PENALTIES = np.logspace(-2, 6, 17)
 LEAST_AGREEMENT = 1.5
 """A summary is kept if its agreement with its target is this many standard errors above 0."""
 MOST_SUMMARIZED_CELLS = 20_000_000
@@ -143,7 +144,7 @@ def _summaries(z: Array, targets: Array, weights: Array, sample: Places, folds: 
     """The ridge predictions that beat chance, as (rows, summaries), and their (columns, summaries) slopes."""
     if not z.shape[1] or folds.min() == folds.max() or len(sample) < 2:
         return np.empty((len(z), 0)), np.empty((z.shape[1], 0))
-    search = RidgeCV(np.logspace(-2, 6, 17), alpha_per_target=True).fit(z[sample], targets[sample], weights[sample])
+    search = RidgeCV(PENALTIES, alpha_per_target=True).fit(z[sample], targets[sample], weights[sample])
     penalties = np.broadcast_to(search.alpha_, targets.shape[1])
     summaries, slopes = _cross_fit(z, targets, weights, folds, penalties)
     agreements = summaries * targets * weights[:, None]

@@ -12,6 +12,9 @@ from amctk.errors import InputError
 Array = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+_MANY_CELLS, _MOST_OF_MANY = 8, 0.8
+_QUOTED_CHARACTERS = 60
+
 BLANK = re.compile(r"(?i:|n/?a|#n/a|<na>|nan|nat|null|\\N|\?)")
 """Missing even where words are expected."""
 DASH = "[-‐‑‒–—―−]"
@@ -65,12 +68,15 @@ class Cells:
         distinct = (which & self.present).sum()
         return bool(distinct) and bool(
             2 * self.rows(which & self.present) >= self.rows(self.present)
-            or distinct >= max(8, 0.8 * self.present.sum())
+            or distinct >= max(_MANY_CELLS, _MOST_OF_MANY * self.present.sum())
         )
 
     def refuse(self, wrong: Flags, problem: str) -> None:
         """Raise an error that names the first of the `wrong` cells, if there is one."""
         if wrong.any():
             first = int(wrong[self.codes].argmax())
-            cell, where = self.text[self.codes[first]][:60], f"{self.place} {self.column.index[first]}"
+            cell, where = (
+                self.text[self.codes[first]][:_QUOTED_CHARACTERS],
+                f"{self.place} {self.column.index[first]}",
+            )
             raise InputError(f"Column {self.column.name!r}, {where}: {cell!r} {problem}.")

@@ -16,6 +16,9 @@ from amctk.tables.notation import Notation, Order, own_or_shared
 REAL_YEARS = range(2, 2250)
 """Databases write dates outside these for "always" and "never"."""
 _EPOCH, _LEAP_YEAR = date(1970, 1, 1).toordinal(), 2000
+_JULY = 7
+_LEAST_GAP_YEARS, _GAP_RATIO = 10, 3
+"""Two-digit years break at a gap that is this long, and this many times any other."""
 _MOST_REACH = 30
 """How many years beyond the training data a two-digit year may lie."""
 
@@ -46,7 +49,7 @@ def _read(cell: str) -> _Fields:
     if shown["quarter"]:
         month = 3 * int(shown["quarter"]) - 2
     elif shown["half_year"] == "2" or shown["next_year"]:
-        month = 7
+        month = _JULY
     offset = np.nan
     if hours := shown["offset"]:
         offset = (-1 if hours[0] == "-" else 1) * (60 * int(hours[1:]) + int(shown["offset_minutes"] or 0))
@@ -172,7 +175,7 @@ def _one_run(short_years: Array) -> tuple[int, int] | None:
     years = np.unique(short_years).astype(int)
     gaps = np.diff(years, prepend=years[-1] - 100)
     widest, *others = np.argsort(-gaps)
-    if gaps[widest] < max(10, 3 * gaps[others].max(initial=0)):
+    if gaps[widest] < max(_LEAST_GAP_YEARS, _GAP_RATIO * gaps[others].max(initial=0)):
         return None
     latest = date.today().year + 1
     first = latest - (latest - int(years[widest])) % 100

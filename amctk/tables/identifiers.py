@@ -7,6 +7,10 @@ from numpy.typing import NDArray
 
 NEARLY_ALL = 0.8
 """The share of distinct values from which a column names its rows, and no longer groups them."""
+_MOST_STACKED, _LEAST_STACKED_ROWS = 5, 20
+"""Row numbers repeat where tables were stacked: up to this many, of at least this length."""
+_LEAST_NUMBERED, _NUMBERED_SHARE, _NUMBERED_DENSITY = 10, 0.95, 0.3
+"""Under a doubtful name, row numbers are this many, this distinct, and fill this much of their range."""
 
 # The patterns see a name as lower-case words between single spaces.
 _THING = (
@@ -55,10 +59,12 @@ def numbers_rows(name: str, values: NDArray[np.float64], alone: bool) -> bool:
         return False
     share, density = distinct / len(values), distinct / (high - low + 1)
     if certain:
-        stacked_tables = share >= 0.2 and distinct >= 20 and density == 1 and low <= 1
+        stacked_tables = (
+            share >= 1 / _MOST_STACKED and distinct >= _LEAST_STACKED_ROWS and density == 1 and low <= 1
+        )
         return share >= NEARLY_ALL or stacked_tables
     # Measurements this close together would often coincide.
-    return low >= 0 and distinct >= 10 and share >= 0.95 and density >= 0.3
+    return low >= 0 and distinct >= _LEAST_NUMBERED and share >= _NUMBERED_SHARE and density >= _NUMBERED_DENSITY
 
 
 def _words(name: str) -> str:

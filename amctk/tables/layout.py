@@ -13,6 +13,8 @@ from amctk.tables.limits import MOST_CELLS, MOST_ROWS, check_size
 Row = tuple[int, list[str]]
 """A line number and its cells."""
 SAMPLE_ROWS = 200
+_NAMED_SHARE = 0.6
+"""A header names at least this share of the columns that a usual row fills. A title does not."""
 _SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean"}
 
 
@@ -43,7 +45,7 @@ def find_header(sample: list[Row], expected: Collection[str]) -> tuple[int, Row]
 
     def merit(entry: Row) -> tuple[bool, bool, int]:
         names = {name_key(cell) for cell in entry[1]} - {""}
-        return bool(keys & names), len(names) >= max(min(filled, 2), 0.6 * filled), len(keys & names)
+        return bool(keys & names), len(names) >= max(min(filled, 2), _NAMED_SHARE * filled), len(keys & names)
 
     # The first of the best rows wins. Titles and notes above a header fill only a cell or two.
     header = max(rows, key=merit)

@@ -11,6 +11,8 @@ from amctk.tables.cells import DASH, Array, Cells, Flags
 from amctk.tables.notation import Mark, Notation, own_or_shared
 from amctk.tables.units import CURRENCY, Affix, read_affix
 
+_AGREEING_UNITS = 0.9
+"""An unknown unit is believed if this share of the cells with a unit have it."""
 _SPACER = r"[\s'’](?=\d{3}(?!\d))"
 _DIGITS = rf"(?:(?<!\w)[.,])?\d+(?:(?:[.,]|{_SPACER})\d+)*(?:[eE][-+]?\d+)?"
 _NO_CENTS = rf"[.,](?:{DASH}+|$)"
@@ -76,7 +78,7 @@ class Numbers:
         scaled = self._scaled()
         units = self._units(scaled)
         usual = self._usual(units)
-        agreed = self.cells.rows(units == usual) >= 0.9 * self.cells.rows(units != "")
+        agreed = self.cells.rows(units == usual) >= _AGREEING_UNITS * self.cells.rows(units != "")
         # Store 12 is a label, but a column with Lek 12.50 holds amounts.
         labels = self._each(lambda affix: affix.leads) & ~self._marked[units == usual].any()
         known = self._each(lambda affix: affix.known and (scaled or affix.multiplier.strip() in ("", "m")))

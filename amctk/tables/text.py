@@ -18,6 +18,8 @@ from amctk.tables.numbers import Numbers
 
 Kind = Literal["number", "date", "time", "duration", "boolean", "ordered", "category"]
 
+_STRAY_DURATIONS = 0.02
+"""A column of times of day may have this share of cells, such as 25:10, that can only be durations."""
 _BOOLEAN = re.compile(r"(?i)true|false")
 _TRUTHS = {"true": 1, "false": 0, "t": 1, "f": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
 _DOTTED_MONTH = re.compile(r"(?:0[1-9]|1[0-2])\.(?:19|20)\d\d")
@@ -55,7 +57,7 @@ class TextColumn:
         if cells.mostly(self.dates.spelt):
             return "date"
         clock, lengths = ~np.isnan(times_of_day(cells)), ~np.isnan(durations(cells))
-        if cells.mostly(clock) and cells.rows(lengths & ~clock) <= 0.02 * cells.rows(clock):
+        if cells.mostly(clock) and cells.rows(lengths & ~clock) <= _STRAY_DURATIONS * cells.rows(clock):
             return "time"
         quantities = cells.mostly(self.numbers.quantities())
         if quantities and self.numbers.uniform():

@@ -40,11 +40,13 @@ class Data:
         """(tasks, 1, SIZE_CHANNELS): how much data there is."""
         n, p = self.x.shape[1:]
         weight = (self.weights.mean(1, keepdim=True) + 1e-6).log()
-        sizes = (math.log(n / 20), 3 / math.sqrt(n) - 1, math.log(p) / 2)
+        sizes = (math.log(n / USUAL_ROWS), 3 / math.sqrt(n) - 1, math.log(p) / 2)
         return torch.stack([*(torch.full_like(weight, size) for size in sizes), weight], -1)
 
 
 SIZE_CHANNELS = 4
+USUAL_ROWS = 20
+"""The size at which the channel for log n is 0."""
 
 
 def count_row_channels(options: SetsOptions) -> int:

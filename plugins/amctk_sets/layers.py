@@ -13,6 +13,8 @@ from torch.nn import functional
 from amctk import LEVELS
 from amctk.blocks import SetLinear
 
+LARGEST_LOG = 9.0
+"""Spreads and gaps stay within e to this power, either way, so that float32 keeps them apart."""
 NEARLY_STRAIGHT = 4.0
 """Values are passed on almost as they are up to this size, and by their square root beyond it."""
 
@@ -35,6 +37,10 @@ def silent(inputs: int, outputs: int) -> nn.Linear:
     return layer
 
 
+def positive(logs: Tensor) -> Tensor:
+    return logs.clamp(-LARGEST_LOG, LARGEST_LOG).exp()
+
+
 def tame(values: Tensor) -> Tensor:
     return values * (1 + values.square() / NEARLY_STRAIGHT**2).pow(-0.25)
 
@@ -48,7 +54,7 @@ def join(*parts: Tensor) -> Tensor:
 def with_quantiles(mean: Tensor, spread: Tensor, outputs: Tensor) -> Tensor:
     """The mean, then ascending quantiles, from one output for each level. Zeros give normal ones."""
     normal = torch.special.ndtri(outputs.new_tensor(LEVELS))
-    heights = functional.pad((normal.diff() * outputs[..., 1:].clamp(-9, 9).exp()).cumsum(-1), (1, 0))
+    heights = functional.pad((normal.diff() * positive(outputs[..., 1:])).cumsum(-1), (1, 0))
     offsets = outputs[..., :1] + heights - heights[..., len(LEVELS) // 2, None]
     return mean[..., None] + functional.pad(spread[..., None] * offsets, (1, 0))
 

@@ -9,13 +9,15 @@ from torch.nn import functional
 from amctk import LEVELS
 from amctk.blocks import Ranks
 from amctk_sets.data import SIZE_CHANNELS, Data, count_marks, count_row_channels, grouped
-from amctk_sets.layers import join, network, silent, tame, with_quantiles
+from amctk_sets.layers import join, network, positive, silent, tame, with_quantiles
 from amctk_sets.options import SetsOptions
 from amctk_sets.ridge import posterior
 
 VALUE_CHANNELS, RANK_CHANNELS = 3, 4
 MOMENTS = 2
 """Of each variable: its mean and its standard deviation."""
+LEAST_SPACING = 0.01
+"""In standard deviations. It keeps the logarithm finite where values tie."""
 VAGUE_SD = 30.0
 """The prior under which slopes are those of least squares, wherever these exist."""
 
@@ -74,7 +76,7 @@ class Numbers(nn.Module):
         if not options.quantiles:
             return mean[..., None]
         outputs = self._gathered(self.shape(summary).unflatten(-1, (self.count, -1)))
-        return with_quantiles(mean, outputs[..., 0].clamp(-9, 9).exp(), outputs[..., 1:])
+        return with_quantiles(mean, positive(outputs[..., 0]), outputs[..., 1:])
 
     def _gathered(self, by_group: Tensor) -> Tensor:
         return by_group[:, :, 0] if self.options.target == "feature numbers" else by_group.mean(1)
@@ -105,5 +107,5 @@ def _rank_channels(values: Tensor, sd: Tensor) -> list[Tensor]:
     for reach in (1, math.isqrt(n)):
         low, high = (ranks.below - reach).clamp_min(0), (ranks.up_to + reach - 1).clamp_max(n - 1)
         spacing = (ascending.gather(-1, high) - ascending.gather(-1, low)) * n / (high - low).clamp_min(1)
-        channels.append((spacing + 0.01).log() - 1)
+        channels.append((spacing + LEAST_SPACING).log() - 1)
     return [channel.mT for channel in channels]
