@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv/oldest
 
-.PHONY: run test test-oldest docs bench bench-gpu results
+.PHONY: run test test-oldest docs examples bench bench-gpu results
 
 run: .venv/installed
 	$(BIN)/amctk run --family flam --arch fourmodule
@@ -21,8 +21,11 @@ test-oldest: $(OLDEST)/installed
 docs: .venv/installed
 	$(BIN)/zensical build --strict --clean
 
+examples: .venv/installed
+	$(BIN)/python docs/illustrate.py
+
 bench: .venv/peers
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-gpu: .venv/installed
 	$(BIN)/python -m benchmarks gpu

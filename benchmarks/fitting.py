@@ -1,89 +1,112 @@
 """Fitting and predicting, beside other estimators."""
 
-import warnings
+import statistics
 
-from benchmarks.timing import alone, duration, heading, median_seconds, row
+from benchmarks.contestants import OURS, contestant, fit_only, measure
+from benchmarks.problems import make_table
+from benchmarks.timing import alone, duration, heading, row, timed
 
-SIZES = [(30, 1), (100, 10), (500, 10), (1000, 10), (100, 100), (200, 1000), (10_000, 10), (10_000, 1000)]
-SIZES += [(100_000, 10), (1_000_000, 10)]
-# The largest n and p at which each peer ends within about a minute.
-REACH = {"lasso": (10**6, 1000), "abess": (10**5, 100), "boosting": (10**6, 1000)}
-REACH |= {"gaussian process": (500, 10), "pyGAM": (10**4, 10), "EBM": (100, 10)}
+CELL = "time, peak memory (error)"
+ANY = 10**9
 
 
-def _table(n, p):
+def _beside_peers(plan, title, jobs, reach):
+    """`reach` has the most cells on which each peer ends within several seconds."""
+    heading(f"{title}: {CELL}", "outcome", "n", "p", OURS, *reach)
+    for kind, n, p in jobs[: 1 if plan.quick else None]:
+        cells = [
+            measure(plan, name, kind, n, p) if n * p <= most else "" for name, most in {OURS: ANY, **reach}.items()
+        ]
+        row(kind, f"{n:,}", f"{p:,}", *cells)
+
+
+def regressor(plan):
+    sizes = [(100, 10), (30, 1), (1000, 10), (100, 100), (200, 1000), (10_000, 10), (10_000, 300), (100_000, 10)]
+    reach = {"LassoCV": ANY, "abess": 10**5, "boosting": ANY, "CatBoost": 10**5}
+    reach |= {"extra trees": 10**4, "gaussian process": 1000, "pyGAM": 1000, "EBM": 1000}
+    _beside_peers(plan, "`AMCRegressor`", [("real", n, p) for n, p in sizes], reach)
+
+
+def classifier(plan):
+    jobs = [("2 classes", n, p) for n, p in [(100, 10), (1000, 10), (200, 1000), (10_000, 10), (100_000, 10)]]
+    jobs += [("3 classes", 1000, 10), ("10 classes", 1000, 10)]
+    reach = {"LogisticRegressionCV": ANY, "boosting": ANY, "extra trees": 200_000, "CatBoost": 10**5}
+    _beside_peers(plan, "`AMCClassifier`", jobs, reach)
+
+
+def effects(plan):
+    jobs = [("effect", n, p) for n, p in [(100, 10), (1000, 10), (200, 200), (10_000, 10)]]
+    _beside_peers(plan, "`AMCEffect`", jobs, {"regression": ANY, "doubly robust": ANY})
+
+
+def outcomes(plan):
+    heading(f"Other outcomes and inputs, at p = 10: {CELL}", "table", "n", OURS, "boosting")
+    for kind in ("count", "non-negative", "weighted", "messy"):
+        for n in (100, 5000)[: 1 if plan.quick else None]:
+            row(kind, f"{n:,}", *(measure(plan, name, kind, n, 10) for name in (OURS, "boosting")))
+    heading("`AMCEstimator`, on `bounded-mean`", "n", "one fit", "each of 1,000 in a batch", "peak GB")
+    for n in (10, 1000):
+        times, peak = alone(_numbers, plan.size(n), plan.size(1000), plan.budget(0.5))
+        row(f"{n:,}", *map(duration, times), f"{peak:.1f}")
+
+
+def _numbers(n, count, budget):
+    """Its speed does not depend on how long the model was trained."""
+    import tempfile
+
     import numpy as np
 
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(n + 1000, p))
-    mean = np.sin(2 * x[:, 0]) + x[:, 1 % p] * x[:, 2 % p] + (x[:, 3 % p] > 0.5) + 0.5 * x[:, 4 % p]
-    return x[:n], mean[:n] + 0.5 * rng.normal(size=n), x[n:], mean[n:]
+    import amctk
+
+    with tempfile.TemporaryDirectory() as folder:
+        estimator = amctk.AMCEstimator(
+            amctk.run(
+                "bounded-mean",
+                options={"family.n": n},
+                steps=2,
+                batch_size=4,
+                out=folder,
+                tracking=False,
+                progress=False,
+            )
+        )
+        samples = np.random.default_rng(0).random((count, n))
+        one = timed(lambda: estimator.fit(samples[0]), budget).wall
+        return one, timed(lambda: estimator.fit_estimate_many(samples), budget).wall / count
 
 
-def _fit(estimator, n, p):
-    x, y, new, mean = _table(n, p)
-    with warnings.catch_warnings(action="ignore"):
-        seconds = median_seconds(lambda: estimator.fit(x, y).predict(new[:100]), 1.0)
-        return seconds, ((estimator.predict(new) - mean) ** 2).mean()
+def _errors(name, kind, n, repeats):
+    tables = (make_table(kind, n, 10, seed) for seed in range(repeats))
+    return [table.error(fit_only(contestant(name, kind), table)) for table in tables]
 
 
-def _fit_ours(n, p):
-    from amctk import AMCRegressor
-
-    return _fit(AMCRegressor().fit(*_table(20, 2)[:2]), n, p)
-
-
-def fit_and_predict():
-    results = [alone(_fit_ours, n, p) for n, p in SIZES]  # first, so that the peers' memory is not counted
-    from sklearn.linear_model import LassoCV
-
-    from amctk.evaluation.evaluating.peers import standard_peers
-    from benchmarks.peers import additive_peers, fast_peers
-
-    peers = standard_peers() | {"lasso": LassoCV(cv=10)} | additive_peers(jobs=-1) | fast_peers()
-    heading("Fit, and predict 100 rows: time (error)", "n", "p", "amctk", "peak GB", *REACH)
-    for (n, p), (ours, peak) in zip(SIZES, results, strict=True):
-        theirs = [
-            _fit(peers[name], n, p) if n <= rows and p <= wide else None for name, (rows, wide) in REACH.items()
-        ]
-        ours, *theirs = (f"{duration(pair[0])} ({pair[1]:.2g})" if pair else "" for pair in (ours, *theirs))
-        row(f"{n:,}", f"{p:,}", ours, f"{peak:.1f}", *theirs)
+def accuracy(plan):
+    """The sizes lie on both sides of those at which a solver changes."""
+    repeats = {30: 20, 100: 20, 300: 8, 600: 4, 700: 4, 1500: 2, 3000: 2, 10_000: 1, 100_000: 1, 1_000_000: 1}
+    columns = [(name, kind) for kind in ("nearly noiseless", "noisy") for name in (OURS, "boosting")]
+    heading(
+        "Squared distance from the true mean, at p = 10",
+        "n",
+        "data sets",
+        *(f"{kind}: {name}" for name, kind in columns),
+    )
+    for n, count in ({30: 2} if plan.quick else repeats).items():
+        row(f"{n:,}", count, *(_with_error(alone(_errors, name, kind, n, count)[0]) for name, kind in columns))
 
 
-def _predict(n, rows):
-    from amctk import AMCRegressor
-
-    fit, new = AMCRegressor().fit(*_table(n, 10)[:2]), _table(rows, 10)[0]
-    return median_seconds(lambda: fit.predict(new), 1)
+def _with_error(draws):
+    mean = f"{statistics.mean(draws):.3g}"
+    return f"{mean} ± {statistics.stdev(draws) / len(draws) ** 0.5:.1g}" if len(draws) > 1 else mean
 
 
-def predict_alone():
-    heading("Predict alone, at p = 10", "fitted rows", "1 row", "1,000,000 rows", "peak GB")
-    for n in (100, 500, 5000):
-        (one, _), (many, peak) = (alone(_predict, n, rows) for rows in (1, 10**6))
-        row(f"{n:,}", duration(one), duration(many), f"{peak:.1f}")
+def _predict(name, n, rows, budget):
+    fit, new = fit_only(contestant(name, "real"), make_table("real", n, 10)), make_table("real", rows, 10).x
+    return timed(lambda: fit.predict(new[:1]), budget).wall, timed(lambda: fit.predict(new), budget).wall
 
 
-def _batched_and_single(name):
-    import torch
-
-    from amctk import Random
-    from amctk.evaluation.measuring.choosing import choose_family
-    from amctk.evaluation.measuring.predictors import ModelPredictor
-    from amctk.model import Model
-    from amctk.registry import Registry
-
-    model = Model.load(name)
-    family = choose_family(None, {}, [model], Registry.discover())
-    tasks = family.broad_tasks(256, family.size, Random(0))
-    predictor = ModelPredictor(name, model.procedure, torch.device("cpu"))
-    parts = [tasks[index : index + 1] for index in range(256)]
-    single = median_seconds(lambda: [model.procedure(part.x, part.y, part.new_x) for part in parts])
-    return median_seconds(lambda: predictor.predict(tasks)) / 256, single / 256
-
-
-def batching():
-    heading("What `evaluate` and `audit` pay for a data set", "model", "batched", "one at a time", "peak GB")
-    for name in ("linear-s1", "flam-s1", "general"):
-        times, peak = alone(_batched_and_single, name)
-        row(name, *map(duration, times), f"{peak:.1f}")
+def predict_alone(plan):
+    heading("Predict alone, at p = 10", "", "fitted rows", "1 row", "100,000 rows", "peak GB")
+    for n in (100, 5000):
+        for name in (OURS, "boosting"):
+            times, peak = alone(_predict, name, plan.size(n), plan.size(100_000), plan.budget(0.3))
+            row(name, f"{n:,}", *map(duration, times), f"{peak:.1f}")

@@ -2,8 +2,11 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LassoCV, LogisticRegressionCV
 
 from amctk.baselines import on_standardized
+from amctk.evaluation.evaluating.peers import standard_peers
 
 
 class TunedGam(RegressorMixin, BaseEstimator):
@@ -23,14 +26,49 @@ class TunedGam(RegressorMixin, BaseEstimator):
         return self.gam_.predict(X)
 
 
-def additive_peers(jobs=1, bags=14):
-    from interpret.glassbox import ExplainableBoostingRegressor
+CATBOOST = {"verbose": False, "allow_writing_files": False}
+"""Its defaults choose the learning rate from the table's size."""
+REGRESSORS = ("ridge", "lasso", "extra trees", "gaussian process", "pyGAM", "EBM", "abess", "boosting", "CatBoost")
 
-    return {"pyGAM": on_standardized(TunedGam()), "EBM": ExplainableBoostingRegressor(n_jobs=jobs, outer_bags=bags)}
+
+def regressor(name, kind="real"):
+    """Each package is imported only if it is asked for."""
+    match name:
+        case "LassoCV":
+            return LassoCV(cv=10)
+        case "pyGAM":
+            return on_standardized(TunedGam())
+        case "EBM":
+            from interpret.glassbox import ExplainableBoostingRegressor
+
+            return ExplainableBoostingRegressor(n_jobs=1, outer_bags=4)
+        case "abess":
+            from abess import LinearRegression
+
+            return on_standardized(LinearRegression())
+        case "boosting":
+            loss = {"count": "poisson", "non-negative": "gamma"}.get(kind, "squared_error")
+            return HistGradientBoostingRegressor(loss=loss, random_state=0)
+        case "CatBoost":
+            from catboost import CatBoostRegressor
+
+            return CatBoostRegressor(cat_features=["site"] if kind == "messy" else None, **CATBOOST)
+    return standard_peers()[name]
 
 
-def fast_peers():
-    from abess import LinearRegression
-    from sklearn.ensemble import HistGradientBoostingRegressor
+def classifier(name):
+    if name == "CatBoost":
+        from catboost import CatBoostClassifier
 
-    return {"abess": on_standardized(LinearRegression()), "boosting": HistGradientBoostingRegressor()}
+        return CatBoostClassifier(**CATBOOST)
+    return {
+        "LogisticRegressionCV": LogisticRegressionCV(cv=10, scoring="neg_log_loss"),
+        "boosting": HistGradientBoostingClassifier(early_stopping=True, random_state=0),
+        "extra trees": ExtraTreesClassifier(150, min_samples_leaf=3, n_jobs=-1, random_state=0),
+    }[name]
+
+
+def effect_estimator(name):
+    from amctk_effects.baselines import DoublyRobust, RegressionAdjustment
+
+    return {"regression": RegressionAdjustment, "doubly robust": DoublyRobust}[name]()

@@ -9,19 +9,19 @@ from pathlib import Path
 import torch
 
 import amctk
-from amctk import AMCRegressor, Estimate, Random
-from amctk.evaluation.evaluating.peers import standard_peers
+from amctk import Estimate, Random
+from amctk.estimators.intervals import central_levels, read_quantiles
+from amctk.estimators.models import open_model
 from amctk.evaluation.evaluating.real_tables import table_scenarios
-from benchmarks.peers import additive_peers, fast_peers
+from amctk.procedure.many import predict_tasks
+from benchmarks.peers import REGRESSORS, regressor
 from benchmarks.results import geometric_mean
 from benchmarks.timing import heading, row
 
 
 def errors(folder, n, repeats, names):
-    peers = standard_peers() | additive_peers(bags=4) | fast_peers()
-    rows = amctk.evaluate(
-        "general", data=folder, rows=n, repeats=repeats, baselines={name: peers[name] for name in names or peers}
-    ).rows
+    peers = {name: regressor(name) for name in names or REGRESSORS}
+    rows = amctk.evaluate("general", data=folder, rows=n, repeats=repeats, baselines=peers).rows
     heading(f"n = {n}, {repeats} splits", "table", *rows[0].scores, "over the best peer")
     for line in rows:
         ours, *theirs = line.scores.values()
@@ -36,12 +36,13 @@ def errors(folder, n, repeats, names):
 
 def coverage(folder, n, repeats):
     heading(f"Coverage of 90% intervals at n = {n}", "table", "coverage")
+    procedure = open_model("general", "cpu").procedure
     for scenario in table_scenarios(folder, n):
-        tasks, shares = scenario.simulate(repeats, scenario.size, Random(0)), []
-        for x, y, new_x, new_y, _ in zip(*(part.numpy() for part in tasks.tensors()), strict=True):
-            low, high = AMCRegressor().fit(x, y).predict_interval(new_x).T
-            shares.append(((low <= new_y) & (new_y <= high)).mean())
-        row(scenario.name, Estimate.of(torch.tensor(shares)))
+        tasks = scenario.simulate(repeats, scenario.size, Random(0))
+        distributions = predict_tasks(procedure, tasks, distribution=True).numpy()
+        bounds = torch.from_numpy(read_quantiles(distributions, central_levels(0.9), procedure.problem))
+        held = (bounds[..., 0] <= tasks.new_y) & (tasks.new_y <= bounds[..., 1])
+        row(scenario.name, Estimate.of(held.double().mean(1)))
 
 
 if __name__ == "__main__":

@@ -6,16 +6,44 @@ import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+PRELOADED = ["amctk.estimators.regressor", "amctk.engine.game", "sklearn.ensemble"]
+"""Imported once, by the process from which each measurement's own is forked."""
+QUICK_SIZE = 40
 
 
-def median_seconds(work, budget=2.0):
-    """The median over as many calls as fit in `budget`. A first call that fits is only a warm-up."""
+@dataclass(frozen=True)
+class Plan:
+    """What the command line asked for."""
+
+    quick: bool = False
+    """Shrink everything, only to see that it runs."""
+    old: Path | None = None
+    """A checkout of an earlier release, to train beside."""
+
+    def size(self, count):
+        return min(count, QUICK_SIZE) if self.quick else count
+
+    def budget(self, seconds):
+        return 1e-9 if self.quick else seconds
+
+
+class Time(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def timed(work, budget):
+    """The medians over as many calls as fit in `budget` seconds. A first call that fits is only a warm-up."""
     times = []
-    while sum(times) < budget:
-        started = time.perf_counter()
+    while sum(spent.wall for spent in times) < budget:
+        wall, cpu = time.perf_counter(), time.process_time()
         work()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times[1:] or times)
+        times.append(Time(time.perf_counter() - wall, time.process_time() - cpu))
+    return Time(*map(statistics.median, zip(*(times[1:] or times), strict=True)))
 
 
 def _with_peak(function, arguments):
@@ -28,8 +56,13 @@ def gigabytes(usage):
 
 
 def alone(function, *arguments):
-    """The function's result and the peak memory in GB, from a new process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    """The function's result and the peak memory in GB, from a new process.
+
+    A process starts with its parent's peak, so callers import nothing heavy themselves.
+    """
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(PRELOADED)
+    with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(_with_peak, function, arguments).result()
 
 

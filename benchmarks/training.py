@@ -1,34 +1,21 @@
 """The training step."""
 
 import itertools
-from contextlib import contextmanager
 
-from benchmarks.timing import alone, duration, heading, median_seconds, row
+from benchmarks.game import set_up
+from benchmarks.timing import alone, duration, heading, row, timed
 
 PUBLISHED = {"arch.name": "fourmodule", "arch.preset": "paper", "batch_size": 100, "test_points": 100}
 PUBLISHED_FLOP = 125e9
-
-
-@contextmanager
-def _game(overrides, device_name):
-    """The game as `amctk run` sets it up."""
-    from amctk.devices import choose_device, cores, keep_freed_memory, matmul_precision
-    from amctk.engine.cluster import Cluster
-    from amctk.engine.game import Game
-    from amctk.engine.players import assemble
-    from amctk.engine.settings import gather_settings
-    from amctk.registry import Registry
-
-    keep_freed_memory()
-    device, settings = choose_device(device_name), gather_settings(None, overrides)
-    with cores(device) as workers, matmul_precision(device, settings.precision):
-        yield Game(assemble(settings, Registry.discover(), {}), device, Cluster(), workers)
+CELLS, CHEAP_CELLS = 16_000, 128_000
+"""Of x in a batch: about what the architectures choose themselves."""
+STEP_CELL = "time per data set, simulation's share, peak GB"
 
 
 def _step_and_simulation(overrides, device="cpu", budget=0.8):
     from amctk import Random
 
-    with _game(overrides, device) as game:
+    with set_up(overrides, device) as game:
         players, counter = game.players, itertools.count()
         size = players.family.size._replace(test_points=players.settings.test_points)
         steps = 20 if device == "cuda" else 1
@@ -42,10 +29,10 @@ def _step_and_simulation(overrides, device="cpu", budget=0.8):
             players.family.simulate(latents, size, random).y.sum().item()
 
         play()
-        return median_seconds(play, budget) / steps, median_seconds(simulate, 0.3)
+        return timed(play, budget).wall / steps, timed(simulate, budget / 4).wall
 
 
-def _plain_step(device):
+def _plain_step(overrides, device, budget):
     """One pass for both players, on the whole batch, with the layers as the formulas read."""
     import torch
 
@@ -53,14 +40,16 @@ def _plain_step(device):
     from benchmarks import plain
 
     threads = torch.get_num_threads()
-    with _game(PUBLISHED | {"precision": "float32", "compile": False}, device) as game:
+    with set_up(overrides | {"precision": "float32", "compile": False}, device) as game:
         torch.set_num_threads(threads)
         players = game.players
 
         def play():
             random = Random(0, device=game.device)
             size = players.family.size._replace(test_points=100)
-            tasks = players.family.simulate(players.prior.sample(100, random).latents, size, random)
+            tasks = players.family.simulate(
+                players.prior.sample(players.settings.batch_size, random).latents, size, random
+            )
             predictions = plain.predict(players.procedure.architecture.network, tasks.x, tasks.y, tasks.new_x)
             risk = tasks.risks(predictions).mean()
             risk.backward()
@@ -69,37 +58,82 @@ def _plain_step(device):
                 player.adam.zero_grad()
             risk.item()
 
-        return median_seconds(play, 10)
+        return timed(play, budget).wall
 
 
-def _matmul(device):
+def _matmul(device, width, budget):
     import torch
 
-    square = torch.randn(4096, 4096, device=device)
-    return median_seconds(lambda: (square @ square)[0, 0].item(), 3) * PUBLISHED_FLOP / (2 * 4096**3)
+    square = torch.randn(width, width, device=device)
+    return timed(lambda: (square @ square)[0, 0].item(), budget).wall * PUBLISHED_FLOP / (2 * width**3)
 
 
-def published_step(device="cpu"):
+def _published(plan):
+    return PUBLISHED | {"batch_size": 2} if plan.quick else PUBLISHED
+
+
+def matmul_seconds(plan, device="cpu"):
+    return alone(_matmul, device, plan.size(4096), plan.budget(3))[0]
+
+
+def published_seconds(plan, device="cpu", precision="auto"):
+    """A step's time, and the peak memory."""
+    (seconds, _), peak = alone(
+        _step_and_simulation, _published(plan) | {"precision": precision}, device, plan.budget(4)
+    )
+    return seconds, peak
+
+
+def published_step(plan, device="cpu"):
     heading(f"A step at the published size, on {device}", "", "time", "over matmul", "peak GB")
-    matmul, _ = alone(_matmul, device)
+    matmul = matmul_seconds(plan, device)
     row("125 GFLOP of large float32 `matmul`", duration(matmul), "1", "")
-    for label, precision in (("amctk", "auto"), ("amctk, `precision=bfloat16`", "bfloat16")):
-        (seconds, _), peak = alone(_step_and_simulation, PUBLISHED | {"precision": precision}, device, 5)
+    for label, measure in {
+        "amctk": lambda: published_seconds(plan, device),
+        "amctk, `precision=bfloat16`": lambda: published_seconds(plan, device, "bfloat16"),
+        "plain transcription": lambda: alone(_plain_step, _published(plan), device, plan.budget(5)),
+    }.items():
+        seconds, peak = measure()
         row(label, duration(seconds), f"{seconds / matmul:.2f}", f"{peak:.1f}")
-    seconds, peak = alone(_plain_step, device)
-    row("plain transcription", duration(seconds), f"{seconds / matmul:.2f}", f"{peak:.1f}")
 
 
-def steps():
-    sizes = [(100, 10), (500, 10), (100, 100), (500, 100)]
-    columns = (f"n = {n}, p = {p}" for n, p in sizes)
-    heading("A step: time per data set, simulation's share, peak GB", "arch", "family", *columns)
-    for arch, family in itertools.product(("ridgenet", "fourmodule"), ("sparse-linear", "flam", "tabular")):
-        cells = []
-        for n, p in sizes:
-            usual = {"ridgenet": (16, 256), "fourmodule": (32, 128)}[arch][family == "sparse-linear"]
-            batch = max(2, usual * 1000 // (n * p))
-            overrides = {"arch.name": arch, "family.name": family, "family.n": n, "family.p": p}
-            (step, simulation), peak = alone(_step_and_simulation, overrides | {"batch_size": batch})
-            cells.append(f"{duration(step / batch)}, {simulation / step:.0%}, {peak:.1f}")
-        row(arch, family, *cells)
+def _step_cell(plan, overrides, batch):
+    (step, simulation), peak = alone(
+        _step_and_simulation, overrides | {"batch_size": batch}, "cpu", plan.budget(0.5)
+    )
+    return f"{duration(step / batch)}, {simulation / step:.0%}, {peak:.1f}"
+
+
+def steps(plan):
+    sizes = [(100, 10), (500, 100)][: 1 if plan.quick else None]
+    heading(f"A step: {STEP_CELL}", "arch", "family", *(f"n = {n}, p = {p}" for n, p in sizes))
+    for arch, family in itertools.product(("ridgenet", "fourmodule", "sets"), ("sparse-linear", "flam", "tabular")):
+        chosen, cells = (
+            {"arch.name": arch, "family.name": family},
+            CHEAP_CELLS if family == "sparse-linear" else CELLS,
+        )
+        batches = [
+            (chosen | {"family.n": n, "family.p": p}, 2 if plan.quick else max(2, cells // (n * p)))
+            for n, p in sizes
+        ]
+        row(arch, family, *(_step_cell(plan, overrides, batch) for overrides, batch in batches))
+
+
+def _default_players():
+    from amctk.engine.players import assemble
+    from amctk.engine.settings import gather_settings
+    from amctk.registry import Registry
+
+    registry, found = Registry.discover(), []
+    for name in registry.names("family"):
+        players = assemble(gather_settings(None, {"family.name": name}), registry, {})
+        found.append(
+            (name, players.procedure.architecture.name, *players.family.size[:2], players.settings.batch_size)
+        )
+    return found
+
+
+def families(plan):
+    heading("A step of each family's default run", "family", "arch", "n", "p", "batch", STEP_CELL)
+    for name, arch, n, p, batch in alone(_default_players)[0]:
+        row(name, arch, n, p, batch, _step_cell(plan, {"family.name": name}, 2 if plan.quick else batch))
