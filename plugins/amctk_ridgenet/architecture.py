@@ -18,7 +18,7 @@ from amctk_ridgenet.links import LINKS
 from amctk_ridgenet.migration import first_order, split_by_term
 from amctk_ridgenet.network import Network
 from amctk_ridgenet.outputs.recall import Recall
-from amctk_ridgenet.prediction import Outputs, Predictor
+from amctk_ridgenet.prediction import Answers, Outputs, Predictor
 from amctk_ridgenet.solvers.basis import row_order
 from amctk_ridgenet.terms import Name
 from amctk_ridgenet.terms.term import Sizes
@@ -156,10 +156,9 @@ class RidgeNet(EquivariantArchitecture):
             return Predictor(self.fit(view), self.outputs)
 
         first = predict(data)
-        answers = (
-            views.with_projections(data, first, predict) if chosen.messy and self.network.interacting else first
-        )
+        answers: Answers = first
         if self.referee is not None:
+            answers = views.with_projections(data, first, predict) if self.network.interacting else first
             answers = views.with_logarithms(data, first, answers, predict, self.referee)
         recall = Recall.of(first.fit) if chosen.messy and chosen.link == "logit" else None
         return Encoded(first, answers, centre, scale, recall)

@@ -1,8 +1,11 @@
 """Made-up classification problems, on the same tables."""
 
+from dataclasses import replace
+
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn import functional
 
 from amctk import Description, ModelFamily, Problem, Random, Size, Tasks
 from amctk_tabular.irregular import Table, draw_table
@@ -11,6 +14,8 @@ from amctk_tabular.knobs import ClassKnobs, Knobs, Quirks, beyond, describe_knob
 MOST_HIDDEN = 6
 """A class may be the union of several hidden ones, up to this many in all or one for each class."""
 FUNCTIONS = 3
+COMPETING, CLUSTERED = 0.45, 0.3
+"""Shares of the broad prior. The rest are graded."""
 UNDESCRIBED = ("layout", "kind", "contamination", "noisy_groups", "noise", "noise_tails", "noise_unevenness")
 """The layout is named apart, and the others shape real outcomes only."""
 
@@ -44,9 +49,12 @@ class TabularClasses(ModelFamily):
         functions = torch.cat([table.draw_function(random) for _ in range(FUNCTIONS)], -1)
         rarity = -(0.3 + 2.2 * own.rarity**2) * random.normal(count, 1, hidden).abs()
         competing = _competing(functions, hidden, random) * sharpness + rarity * (1 + sharpness)
-        clusters = _clusters(table, hidden, random) * sharpness + rarity * (1 + sharpness / 2)
+        clouds, clusters = _clusters(table, (0.2 + 2.3 * own.separation).exp() - 0.7, rarity + absent, random)
+        clustered = (own.layout >= COMPETING) & (own.layout < COMPETING + CLUSTERED)
+        observed = torch.where(clustered, clouds, table.columns.observed)
+        table = replace(table, columns=replace(table.columns, observed=observed))
         graded = _graded(functions[..., :1], sharpness, rarity + absent)
-        chances = torch.where(own.layout < 0.5, competing, torch.where(own.layout < 0.75, clusters, graded))
+        chances = torch.where(clustered, clusters, torch.where(own.layout < COMPETING, competing, graded))
         chances = (chances + absent).softmax(-1) @ _unions(count, hidden, classes, random)
 
         slips = 0.2 * beyond(own.label_noise, 0.65) ** 2
@@ -61,7 +69,9 @@ class TabularClasses(ModelFamily):
     def describe(self, latent: Tensor) -> Description:
         groups = read_knobs(latent[None], Knobs, Quirks, ClassKnobs)
         layout = groups[2].layout.item()
-        kind = "competing scores" if layout < 0.5 else "clusters" if layout < 0.75 else "grades"
+        kind = (
+            "competing scores" if layout < COMPETING else "clusters" if layout < COMPETING + CLUSTERED else "grades"
+        )
         return Description(f"{kind}; {describe_knobs(groups, leave_out=UNDESCRIBED)}")
 
 
@@ -74,19 +84,37 @@ def _competing(functions: Tensor, hidden: int, random: Random) -> Tensor:
     return scores / (0.7 * gap + 0.3 * scores.std(-1, keepdim=True).mean(1, keepdim=True) + 1e-6)
 
 
-def _clusters(table: Table, hidden: int, random: Random) -> Tensor:
-    """Nearness to one of the rows, in a metric that may differ from class to class."""
-    x = table.columns.natural.clamp(-4, 4)
-    count, rows, p = x.shape
-    relevance = (1.5 * table.knobs.imbalance * random.normal(count, p, 1)).exp()
-    metrics = relevance * (0.6 * table.knobs.curvature * random.normal(count, p, hidden)).exp()
-    centres = x.gather(1, random.integers(count, hidden, 1, below=rows).expand(-1, -1, p)).mT
-    scores = (
-        2 * x @ (metrics * centres) - x.square() @ metrics - 0.7 * (metrics * centres.square()).sum(1, keepdim=True)
+def _clusters(table: Table, distance: Tensor, log_shares: Tensor, random: Random) -> tuple[Tensor, Tensor]:
+    """Features drawn from a normal cloud for each class, about `distance` apart, and Bayes's log chances for them.
+
+    The clouds are then sheared and skewed, which changes no chance. Categorical features stay as they were.
+    """
+    knobs, (count, rows, p), hidden = table.knobs, table.columns.natural.shape, log_shares.shape[-1]
+    column, numeric = (count, 1, p), ~table.categorical[:, None]
+    active = random.permutations(count, p)[:, None] < (p ** (1 - beyond(knobs.sparsity, 0.35))).round()
+    relevance = functional.normalize(
+        (1.2 * knobs.imbalance * random.normal(*column)).exp() * active * numeric, dim=-1
     )
-    scores = scores - scores.mean(-1, keepdim=True)
-    centred = scores - scores.mean(1, keepdim=True)
-    return (centred + 0.2 * (scores - centred)) * 0.8 * (centred.square().mean((1, 2), keepdim=True) + 1e-8).rsqrt()
+    centres = distance * relevance * random.normal(count, hidden, p) / 2**0.5
+    log_sds = (
+        0.7 * beyond(knobs.curvature, 0.35) * (relevance * p**0.5).clamp_max(1) * random.normal(count, hidden, p)
+    )
+    members = (random.uniform(count, rows, 1) > log_shares.softmax(-1).cumsum(-1)[..., :-1]).sum(-1, keepdim=True)
+    members = members.expand(-1, -1, p)
+    x = table.shared(centres.gather(1, members) + log_sds.gather(1, members).exp() * random.normal(count, rows, p))
+    precisions = (-2 * log_sds).exp()
+    constants = -(centres.square() * precisions / 2 + log_sds).sum(-1)[:, None]
+    scores = x @ (centres * precisions).mT - x.square() @ precisions.mT / 2 + constants
+
+    # Adding a positive semidefinite matrix to the identity keeps the shear invertible.
+    loadings = (
+        functional.normalize(random.normal(count, p, 3) + random.uniform(count, 1, 3, high=2), dim=1) * numeric.mT
+    )
+    strengths = (3.5 * beyond(knobs.correlation, 0.15) * random.uniform(count, 1, 3)).expm1()
+    x = standardized(x + (x @ loadings * strengths) @ loadings.mT)
+    bend = random.uniform(*column, low=0.15, high=1.2)
+    x = torch.where(random.chance(*column, of=beyond(knobs.skew, 0.25)), (bend * 6 * (x / 6).asinh()).exp(), x)
+    return torch.where(numeric, x, table.columns.observed), scores + log_shares
 
 
 def _graded(score: Tensor, sharpness: Tensor, log_shares: Tensor) -> Tensor:
