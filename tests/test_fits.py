@@ -68,6 +68,17 @@ def test_intervals_cover_new_samples_after_triplicate_measurements(rng):
     assert covered(fit.predict_interval(x[60:]), y[60:]) > 0.8
 
 
+def test_intervals_cover_a_noisier_group(rng):
+    field, z = rng.random(2300) < 0.2, rng.normal(size=2300)
+    x, y = (
+        pd.DataFrame({"z": z, "site": np.where(field, "field", "lab")}),
+        3 * z + np.where(field, 4, 1) * rng.normal(size=2300),
+    )
+    fit, new = AMCRegressor().fit(x[:300], y[:300]), np.arange(2300) >= 300
+    for group in (new & field, new & ~field):
+        assert 0.82 < covered(fit.predict_interval(x[group]), y[group]) < 0.96
+
+
 def test_intervals_widen_away_from_the_data(rng):
     x = rng.uniform(0, 5, (80, 2))
     fit = AMCRegressor().fit(x, np.sin(2 * x[:, 0]) + x[:, 1] + 0.1 * rng.normal(size=80))

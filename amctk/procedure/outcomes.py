@@ -12,6 +12,9 @@ from amctk.standardize import Scale
 
 LEAST_PROBABILITY = 1e-6
 """No probability is predicted nearer to 0 or 1 than this, which float32 can still tell from 1."""
+ODDS_SHARE = 0.25
+"""Each class's answer is blind to the others', so their plain shares are too timid, and shares of their odds too
+bold. This much of the way between did best on `tabular-classes`."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def class_probabilities(answers: Tensor, classes: int) -> Tensor:
     """(tasks, points, classes), from the probabilities for `against_the_rest`."""
     if classes == 2:
         return torch.stack([1 - answers, answers], -1)
-    answers = answers.unflatten(0, (-1, classes)).mT
+    answers = (answers * (1 - answers) ** -ODDS_SHARE).unflatten(0, (-1, classes)).mT
     return answers / answers.sum(-1, keepdim=True)
 
 

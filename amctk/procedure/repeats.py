@@ -14,6 +14,8 @@ GENEROSITY = 10
 """Dependent columns collide more often than independent ones, so chance is allowed this many times its due."""
 FEW_VALUES = 12
 """A column with no more values than this is taken to be discrete."""
+FEW_ROWS = 1000
+"""Up to this many, repeats that chance explains are fitted as rows, which is how training saw them."""
 MOST_SPELLED_CELLS = 50_000_000
 
 Columns = list[tuple[Array, bool]]
@@ -26,6 +28,9 @@ def settle_weights(data: DataSet, problem: Problem) -> DataSet:
         data = data.rows(data.weights > 0)
     if problem.repeats:
         data = merge_repeats(data)
+        whole = data.counts.round()
+        if data.weights is not None and whole.sum() <= FEW_ROWS and np.allclose(data.weights, whole, atol=0):
+            data = spelled_out(replace(data, weights=whole))
     if "weights" in problem.inputs:
         return data if problem.repeats else replace(data, weights=data.counts)
     if data.weights is None or (data.weights == data.weights[0]).all():

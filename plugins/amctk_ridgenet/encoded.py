@@ -30,9 +30,8 @@ class Encoded:
 
     def distribution(self, new_x: Tensor, doubt: Tensor) -> Tensor:
         summaries = self._in_blocks(self.answers.distribution, new_x, doubt.mT.double())
-        quantiles = Lattice(self.first.fit.data.outcomes[:, : self.first.fit.solution.observed.y.shape[1]]).snap(
-            summaries[..., 1:]
-        )
+        data, rows = self.first.fit.data, self.first.fit.solution.observed.y.shape[1]
+        quantiles = Lattice(data.outcomes[:, :rows].detach(), data.weights[:, :rows]).snap(summaries[..., 1:])
         return self._restored(torch.cat([summaries[..., :1], quantiles], -1).flatten(1)).view_as(summaries)
 
     def contrast_variances(self, new_x: Tensor, weights: Tensor) -> Tensor:

@@ -9,6 +9,9 @@ from torch import Tensor
 from amctk_ridgenet.design import Data
 from amctk_ridgenet.solvers.solution import Observed, Solution
 
+NOISY, CLEAR = 0.25, 0.08
+"""Shares of the outcome's variance that a fit may leave unexplained."""
+
 
 class Link(ABC):
     """Made for one batch of data sets. The latent function is scaled so that the first solve looks standardized."""
@@ -24,6 +27,13 @@ class Link(ABC):
 
     @abstractmethod
     def next(self, data: Data, solution: Solution) -> Observed: ...
+
+    def clarity(self, solution: Solution) -> Tensor:
+        """(tasks,): from 0 where the fit leaves much of the outcome unexplained, to 1 where it leaves little."""
+        return ((NOISY / (self.unexplained(solution).detach() + 1e-12)).log() / math.log(NOISY / CLEAR)).clamp(0, 1)
+
+    def unexplained(self, solution: Solution) -> Tensor:
+        return solution.noise(known=False).estimate
 
     def mean(self, latent: Tensor) -> Tensor:
         return latent
@@ -64,6 +74,12 @@ class Logit(Link):
         self.base = ((total * data.average(data.outcomes) + 0.5) / (total + 1)).logit()
         # A quarter of an observation of each kind keeps the intercept finite when one kind is absent.
         self.smoothing = 0.25 / (total + 0.5)
+
+    def unexplained(self, solution: Solution) -> Tensor:
+        held_out = solution.held_out()
+        chances, share = self.log_odds(held_out.mean, held_out.variance).sigmoid(), self.base.sigmoid()
+        # A boundary can be sharp though many rows lie near it, so this counts for half.
+        return (chances * (1 - chances) / (share * (1 - share))).mean(1) / 2
 
     def tempering(self, variance: Tensor | float) -> Tensor:
         return (1 + math.pi / 8 * self.UNIT**2 * variance + 0 * self.base).rsqrt()

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from amctk_ridgenet.design import Design
+from amctk_ridgenet.design import Design, can_look
 from amctk_ridgenet.facts import GUESSES, SHAPE, SIZES, SURVEY, gather_facts, shape_facts
 from amctk_ridgenet.links import Link
 from amctk_ridgenet.priors import Function, Prior
 from amctk_ridgenet.solvers.linear import LinearSolver
-from amctk_ridgenet.solvers.solution import Observed, Solution
+from amctk_ridgenet.solvers.solution import Noise, Observed, Solution
 from amctk_ridgenet.steering import Round, pool
 from amctk_ridgenet.terms import TERMS
 from amctk_ridgenet.terms.smooth import Slopes
@@ -31,6 +32,35 @@ class Steered:
     log_noises: Mapping[str, Tensor]
     """Each term's (tasks, n) factor in the rows' variances."""
     features: Tensor
+
+
+@dataclass(frozen=True)
+class _Position:
+    """All that one round hands to the next."""
+
+    states: Mapping[str, State]
+    features: Tensor | float
+    observed: Observed
+    index: Sequence[Function]
+
+    def toward(self, later: "_Position", share: Tensor) -> "_Position":
+        """Each task's (tasks,) `share` of the way to a `later` position."""
+
+        def move(start: Any, end: Any) -> Any:
+            if not isinstance(end, Tensor):
+                return end
+            return start + (end - start) * share.view(-1, *[1] * (end.dim() - 1)).to(end.dtype)
+
+        states = {
+            name: State(*map(move, vars(state).values(), vars(later.states[name]).values()))
+            for name, state in self.states.items()
+        }
+        return _Position(
+            states,
+            move(self.features, later.features),
+            Observed(*map(move, self.observed, later.observed)),
+            self.index,
+        )
 
 
 class Network(nn.Module):
@@ -56,35 +86,41 @@ class Network(nn.Module):
                 nn.init.uniform_(layer.get_parameter("weight"), *(side * bound * (not unheard) for side in (-1, 1)))
 
     def steer(self, design: Design, link: Link, solve: Solve, extra_rounds: int = 0) -> Steered:
-        """With `extra_rounds`, the last round but one is played again that often."""
+        """Where the signal is clear, the last round but one is played `extra_rounds` more times.
+
+        Under much noise, more rounds would only tune the variances to it.
+        """
         states, facts = self._start(design)
-        observed = link.first(design.data)
-        index: list[Function] = []
-        features: Tensor | float = 0.0
-        numbers = list(range(len(self.rounds)))
-        numbers[-1:-1] = [max(len(numbers) - 2, 0)] * extra_rounds
-        for played, number in enumerate(numbers):
-            solution, _ = self._solve(design, states, index, observed, solve, len(numbers) - played)
-            noise, heads = (
-                solution.noise(link.known_noise),
-                {name: _head(self.named[name], number) for name in states},
-            )
-            sights = {
-                name: self.named[name].look(heads[name], state, solution, name, noise.variance)
-                for name, state in states.items()
-            }
-            features = self.rounds[number](features, facts, noise, [(heads[name], sights[name]) for name in states])
-            assert isinstance(features, Tensor)
-            pooled = pool(features)
-            for name, head in heads.items():
-                states[name] = self.named[name].decide(
-                    head, states[name], sights[name], head.give_out(features, pooled)
-                )
-            index = [solution.functions[name] for name in states if self.named[name].additive]
-            observed = link.next(design.data, solution)
-        solution, log_noises = self._solve(design, states, index, observed, solve, 0)
-        assert isinstance(features, Tensor)
-        return Steered(solution, noise.variance, log_noises, features)
+        now, last = _Position(states, 0.0, link.first(design.data), []), len(self.rounds) - 1
+        for number in range(last):
+            now, solution, _ = self._play(number, now, facts, design, link, solve)
+        if extra_rounds and last:
+            clarity = link.clarity(solution)
+            for _ in range(0 if can_look(clarity) and not clarity.any() else extra_rounds):
+                now = now.toward(self._play(last - 1, now, facts, design, link, solve)[0], clarity)
+        now, _, noise = self._play(last, now, facts, design, link, solve)
+        solution, log_noises = self._solve(design, now, solve, 0)
+        assert isinstance(now.features, Tensor)
+        return Steered(solution, noise.variance, log_noises, now.features)
+
+    def _play(
+        self, number: int, now: _Position, facts: Tensor, design: Design, link: Link, solve: Solve
+    ) -> tuple[_Position, Solution, Noise]:
+        """One round: solve, let every term look, and let every term decide."""
+        solution, _ = self._solve(design, now, solve, len(self.rounds) - number)
+        noise = solution.noise(link.known_noise)
+        seen = {}
+        for name, state in now.states.items():
+            head = _head(self.named[name], number)
+            seen[name] = head, self.named[name].look(head, state, solution, name, noise.variance)
+        features = self.rounds[number](now.features, facts, noise, list(seen.values()))
+        pooled = pool(features)
+        states = {
+            name: self.named[name].decide(head, now.states[name], sight, head.give_out(features, pooled))
+            for name, (head, sight) in seen.items()
+        }
+        index = [solution.functions[name] for name in states if self.named[name].additive]
+        return _Position(states, features, link.next(design.data, solution), index), solution, noise
 
     def steer_slopes(self, values: Tensor, y: Tensor) -> Tensor:
         """(tasks, p, 1): the same rounds for slopes alone and equal rows, whose solves are free of n."""
@@ -118,17 +154,11 @@ class Network(nn.Module):
         return states, gather_facts(lines, measured, logs.dtype)
 
     def _solve(
-        self,
-        design: Design,
-        states: Mapping[str, State],
-        index: Sequence[Function],
-        observed: Observed,
-        solve: Solve,
-        to_come: int,
+        self, design: Design, now: _Position, solve: Solve, to_come: int
     ) -> tuple[Solution, dict[str, Tensor]]:
-        priors, log_noises = {}, {}
-        for name, state in states.items():
-            if (prior := self.named[name].prior(state, design, index)) is not None:
+        priors, log_noises, observed = {}, {}, now.observed
+        for name, state in now.states.items():
+            if (prior := self.named[name].prior(state, design, now.index)) is not None:
                 priors[name] = prior
             if (logs := self.named[name].noise(state, design)) is not None:
                 log_noises[name] = logs.double()

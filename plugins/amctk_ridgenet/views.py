@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amctk import LEVELS
 from amctk_ridgenet.design import Data, can_look
 from amctk_ridgenet.prediction import Answers, Predictor
 from amctk_ridgenet.solvers.basis import at_intervals, row_order
@@ -19,6 +20,9 @@ LOPSIDED, LEAST_ROOM = 2.0, 0.05
 DIRECTIONS, PROBES, PROBE_STEP = 3, 128, 0.3
 PROJECTED_ROWS, MOST_PROJECTED_FEATURES = (600, 6000), 24
 """Fewer rows cannot tell the directions, and with more the kernels need no help."""
+PROJECTED_WEIGHT = 0.65
+WEIGHT_DOUBT = 0.25
+"""How far the best weight for the mean may be from the referee's."""
 COMPARISONS = ("squares", "sizes", "logs")
 
 Predict = Callable[[Data], Predictor]
@@ -100,19 +104,20 @@ class Blend(Answers):
     second: Answers
     tasks: Tensor
     weight: Tensor
+    """For the quantiles."""
+    mean_weight: Tensor
 
     def mean(self, values: Tensor, levels: Tensor) -> Tensor:
-        return self._mixed(
-            self.first.mean(values, levels), self.second.mean(values[self.tasks], levels[self.tasks])
-        )
+        second = self.second.mean(values[self.tasks], levels[self.tasks])
+        return self._mixed(self.first.mean(values, levels), second, self.mean_weight[:, None])
 
     def distribution(self, values: Tensor, levels: Tensor, doubt: Tensor) -> Tensor:
         second = self.second.distribution(values[self.tasks], levels[self.tasks], doubt[self.tasks])
-        return self._mixed(self.first.distribution(values, levels, doubt), second)
+        weights = torch.stack([self.mean_weight, *[self.weight] * len(LEVELS)], -1)
+        return self._mixed(self.first.distribution(values, levels, doubt), second, weights[:, None])
 
-    def _mixed(self, first: Tensor, second: Tensor) -> Tensor:
-        weight = self.weight.view(-1, *[1] * (first.dim() - 1))
-        return first.index_add(0, self.tasks, weight * (second - first[self.tasks]))
+    def _mixed(self, first: Tensor, second: Tensor, weights: Tensor) -> Tensor:
+        return first.index_add(0, self.tasks, weights * (second - first[self.tasks]))
 
 
 class Referee(nn.Module):
@@ -123,8 +128,8 @@ class Referee(nn.Module):
         clues = 2 * len(COMPARISONS) + len(("best weight", "rows"))
         self.layers = nn.Sequential(nn.Linear(clues, 24), nn.SiLU(), zeroed(nn.Linear(24, 1)))
 
-    def forward(self, first: Tensor, second: Tensor, weights: Tensor) -> Tensor:
-        """From two views' (tasks, rows) errors."""
+    def forward(self, first: Tensor, second: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """From two views' (tasks, rows) errors: the second one's weight in the quantiles, and in the mean."""
         rows = weights.sum(1, keepdim=True)
         weights, sizes = weights / rows, torch.stack([first, second]).abs()
         floor = 0.1 * (sizes * weights).sum(-1, keepdim=True).amin(0) + 1e-12
@@ -137,9 +142,9 @@ class Referee(nn.Module):
         means, gains = (stacked * weights[:, None]).sum(-1), stacked[0] - stacked[1]
         noise = ((gains.square() * weights[:, None]).sum(-1) / rows + 1e-200).sqrt()
         ratios, significance = (means[0] / means[1]).log(), (means[0] - means[1]) / noise
-        best = (weights * first * (first - second)).sum(1, True) / (
-            (weights * (first - second).square()).sum(1, True) + 1e-200
-        )
+        apart = first - second
+        spread = (weights * apart.square()).sum(1, True) + 1e-100
+        best = (weights * first * apart).sum(1, True) / spread
         clues = [
             (5 * ratios).asinh(),
             significance.asinh(),
@@ -147,9 +152,13 @@ class Referee(nn.Module):
             (rows.clamp_max(1000) / 100).log(),
         ]
         learned = self.layers(torch.cat(clues, 1).to(next(self.parameters()).dtype))
-        return torch.sigmoid(
-            3 * learned[:, 0] + (4 * ratios[:, :2].mean(1) + 0.3 * significance[:, 1]).clamp(-6, 6) - 0.5
-        )
+        fixed = (4 * ratios[:, :2].mean(1) + 0.3 * significance[:, 1]).clamp(-6, 6) - 0.5
+        weight = torch.sigmoid(3 * learned[:, 0] + fixed)
+        # With enough rows, least squares knows better what suits the mean.
+        doubt = (weights * (apart * (first.square() + second.square()).sqrt()).square()).sum(1) / (
+            2 * rows * spread.square()
+        )[:, 0]
+        return weight, torch.lerp(weight, best[:, 0].clamp(0, 1), WEIGHT_DOUBT**2 / (WEIGHT_DOUBT**2 + doubt))
 
 
 def with_projections(data: Data, first: Predictor, predict: Predict) -> Answers:
@@ -157,9 +166,11 @@ def with_projections(data: Data, first: Predictor, predict: Predict) -> Answers:
     fewest, most = PROJECTED_ROWS
     if not (fewest < n < most and 1 < p <= MOST_PROJECTED_FEATURES):
         return first
-    weight = 0.5 * min(1.0, math.log2(most / n))  # it fades, so that accuracy does not jump
-    everyone = torch.arange(tasks, device=data.y.device)
-    return Blend(first, Projected(data, first, predict), everyone, data.y.new_full((tasks,), weight))
+    # It fades with n, so that accuracy does not jump. Under much noise, the directions are mostly noise.
+    weight = PROJECTED_WEIGHT * min(1.0, math.log2(most / n)) * first.fit.link.clarity(first.fit.solution)
+    if can_look(weight) and not weight.any():
+        return first
+    return Blend(first, Projected(data, first, predict), torch.arange(tasks, device=data.y.device), weight, weight)
 
 
 def with_logarithms(data: Data, first: Predictor, so_far: Answers, predict: Predict, referee: Referee) -> Answers:
@@ -172,4 +183,5 @@ def with_logarithms(data: Data, first: Predictor, so_far: Answers, predict: Pred
     with torch.no_grad():
         observed = first.fit.solution.observed
         errors = observed.y[tasks] - first.held_out_means()[tasks], observed.y[tasks] - second.held_out_means()
-    return Blend(so_far, second, tasks, skewed[tasks] * referee(*errors, observed.weights[tasks]))
+    weight, mean_weight = referee(*errors, observed.weights[tasks])
+    return Blend(so_far, second, tasks, skewed[tasks] * weight, skewed[tasks] * mean_weight)

@@ -3,17 +3,19 @@
 import torch
 from torch import Tensor
 
-from amctk.blocks import Location, Ranks
+from amctk.blocks import Location
+from amctk_ridgenet.terms.categories import Levels
 
 LEAST_TIES, LEAST_TIED_SHARE = 3, 0.9
 """An outcome is discrete if that share of its rows have values that are seen so many times."""
 
 
 class Lattice:
-    def __init__(self, y: Tensor) -> None:
-        ranks = Ranks.of(y)
-        tied = (ranks.up_to - ranks.below >= LEAST_TIES).to(y.dtype)
-        self.values, self.discrete = ranks.nodes, tied.mean(1, keepdim=True) >= LEAST_TIED_SHARE
+    def __init__(self, y: Tensor, weights: Tensor) -> None:
+        self.values, counts = y.sort(1).values, weights.floor().clamp_min(1)
+        seen, each = Levels(self.values[:, None]), y[:, None]
+        tied = seen.read(seen.totals(each, counts), each)[:, 0] >= LEAST_TIES
+        self.discrete = (counts * tied).sum(1, keepdim=True) >= LEAST_TIED_SHARE * counts.sum(1, keepdim=True)
 
     def snap(self, quantiles: Tensor) -> Tensor:
         """Each within the data's range moves to the nearest value seen. Gradients pass as if none had moved."""

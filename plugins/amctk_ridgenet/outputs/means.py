@@ -85,10 +85,11 @@ def _limits(fit: Fit, fitted: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
     y = fit.data.y.detach()
     low, high = y.aminmax(dim=1, keepdim=True)
     two_valued = ((y == low) | (y == high)).all(1, keepdim=True) & (fit.data.weights.sum(1, keepdim=True) > 5)
-    skew, rows_each = fit.data.average(y**3), y.shape[1] / fitted.shape[1]
+    skew, weights = fit.data.average(y**3), fit.solution.observed.weights
+    counts = weights * fit.data.weights.sum(1, keepdim=True) / weights.sum(1, keepdim=True)
 
     def shown(distances: Tensor, skew_away: Tensor) -> Tensor:
-        missed = rows_each * torch.special.ndtr(-distances / sd).sum(1, keepdim=True)
+        missed = (counts * torch.special.ndtr(-distances / sd)).sum(1, keepdim=True)
         return two_valued | torch.gt(missed, torch.where(skew_away > SKEWED, MISSED_ROWS_IF_SKEWED, MISSED_ROWS))
 
     return low.where(shown(fitted - low, skew), -NO_LIMIT), high.where(shown(high - fitted, -skew), NO_LIMIT)

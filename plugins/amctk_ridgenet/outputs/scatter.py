@@ -18,6 +18,8 @@ from amctk_ridgenet.terms.term import zeroed
 KNOTS = 16
 FIT_SHAPES = ("level", "rising", "bowed", "wavy", "value", "room", "variance")
 LEVEL_PRIOR_ROWS = 8.0
+BEYOND_CHANCE = 16.0
+"""A z² above which the head cannot talk a coefficient down."""
 LARGEST_ERROR = 4.0
 """An error counts as at most this many times the usual size."""
 
@@ -148,7 +150,8 @@ class ScatterHead(nn.Module):
         by_feature = (self.kinds[count:] + heard[:, :, None]).flatten(1, 2)
         hidden = self.read(torch.stack(channels, -1).to(features.dtype)) + torch.cat([along_fit, by_feature], 1)
         factors = (4 * (self.write(functional.silu(hidden)).squeeze(-1) / 2).tanh()).exp()
-        variances = (functional.softplus(evidence - 3) + 0.02) / information * factors
+        doubtful, certain = functional.softplus(evidence - 3) + 0.02, functional.relu(evidence - BEYOND_CHANCE)
+        variances = (doubtful * factors + certain) / information
         return torch.cat([torch.full_like(variances[:, :1], 100), variances[:, 1:]], 1)
 
 

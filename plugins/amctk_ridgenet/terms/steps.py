@@ -34,7 +34,7 @@ class Jumps(Prior):
         if pairs is not design.pairs:
             return self.half_total[..., None] - city_block(pairs.left.read(halves), pairs.right.read(halves))
         # |g − g′| is the difference times its sign, which makes the sum over features a product.
-        half = (halves.mT.reshape(-1, 1, design.p) @ design.signs()).view(pairs.shape)
+        half = (halves.mT.contiguous().view(-1, 1, design.p) @ design.signs()).view(pairs.shape)
         return (half + half.mT).add_(self.half_total[..., None])
 
     def variance(self, points: Points) -> Tensor:
@@ -110,8 +110,9 @@ class StepLayers(nn.Module):
             "peak": ((score - rivals) / 2).clamp_min(-30).exp(),
             "lag": (rivals - score).log1p() / 2,
         }
+        earlier = state.memory.transpose(0, 1) if isinstance(state.memory, Tensor) else state.memory
         inputs = torch.stack([channels[name] for name in STEP_CHANNELS])
-        return functional.silu(_along_channels(self.read, inputs)) * real + state.memory
+        return functional.silu(_along_channels(self.read, inputs)) * real + earlier
 
     def decide(self, memory: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """The new memory, and the three parts of each step's update."""
@@ -158,7 +159,7 @@ class Steps(Term):
         assert isinstance(head.layers, StepLayers)
         reading, memory = sight.memo
         memory, (shift, trust, pull) = head.layers.decide(memory, said["features"])
-        return State(reading.update(state.logs, 2 * shift + said["shift"], trust, pull), memory)
+        return State(reading.update(state.logs, 2 * shift + said["shift"], trust, pull), memory.transpose(0, 1))
 
 
 def _along_channels(layer: nn.Linear, values: Tensor) -> Tensor:

@@ -29,7 +29,10 @@ class Sizes(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """A term's parameters for a batch of data sets, mostly logs of variances, and what its heads remember."""
+    """A term's parameters for a batch of data sets, mostly logs of variances, and what its heads remember.
+
+    The tasks come first in both.
+    """
 
     logs: Tensor
     memory: Tensor | float = 0.0
