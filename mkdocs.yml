@@ -10,6 +10,7 @@ nav:
   - Tutorial: tutorial.md
   - How to:
       - Train: train.md
+      - Minimax and Γ-minimax: minimax.md
       - Predict: predict.md
       - Audit: audit.md
       - Write a family: families.md

@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     from amctk.interfaces import Draw as Draw
     from amctk.interfaces import EquivariantArchitecture as EquivariantArchitecture
     from amctk.interfaces import Estimate as Estimate
+    from amctk.interfaces import Evidence as Evidence
     from amctk.interfaces import LatentSpace as LatentSpace
+    from amctk.interfaces import Likelihood as Likelihood
     from amctk.interfaces import Loss as Loss
+    from amctk.interfaces import Members as Members
     from amctk.interfaces import ModelFamily as ModelFamily
     from amctk.interfaces import NumpyFamily as NumpyFamily
+    from amctk.interfaces import Phase as Phase
     from amctk.interfaces import PriorNetwork as PriorNetwork
     from amctk.interfaces import Problem as Problem
     from amctk.interfaces import Random as Random
@@ -41,8 +45,9 @@ _NAMES = {
     "estimators.regressor": "AMCRegressor",
     "evaluation.auditing": "audit",
     "evaluation.evaluating": "evaluate",
-    "interfaces": "LEVELS Description Draw EquivariantArchitecture Estimate LatentSpace Loss ModelFamily "
-    "NumpyFamily PriorNetwork Problem Random Recipe Scenario Scope Signal Size Symmetry Tasks",
+    "interfaces": "LEVELS Description Draw EquivariantArchitecture Estimate Evidence LatentSpace Likelihood "
+    "Loss Members ModelFamily NumpyFamily Phase PriorNetwork Problem Random Recipe Scenario Scope Signal "
+    "Size Symmetry Tasks",
     "registry": "hookimpl",
     "training": "run",
 }

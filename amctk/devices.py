@@ -11,10 +11,11 @@ from typing import Any
 import torch
 
 from amctk.errors import InputError
-from amctk.interfaces import Tasks
+from amctk.interfaces import Size, Tasks
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 GPU_CHUNK_CELLS = 1_000_000
+BATCH_CELLS, MOST_CELLS = 12_000_000, 50_000_000
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -61,6 +62,14 @@ def matmul_precision(device: torch.device, precision: str) -> Iterator[None]:
         yield
     finally:
         matmul.fp32_precision = previous
+
+
+def batch_limit(size: Size, most: int) -> int:
+    """How many data sets of this size to hold at once, up to `most`."""
+    cells = (size.n + size.test_points) * (size.p + 1)
+    if cells > MOST_CELLS:
+        raise InputError(f"Data sets of {size.n:,} by {size.p:,} are too large: the limit is {MOST_CELLS:,} cells.")
+    return max(2, min(most, BATCH_CELLS // cells))
 
 
 def split(start: int, stop: int, largest: int, workers: int = 1) -> list[slice]:

@@ -1,5 +1,6 @@
 """`amctk.run`: train a model, then measure it."""
 
+import json
 import os
 import sys
 from collections.abc import Mapping
@@ -20,10 +21,17 @@ from amctk.engine.settings import merge_overrides
 from amctk.engine.tracking import MlflowTracker, Tracker
 from amctk.errors import InputError
 from amctk.evaluation.closing import Closing, close_run
+from amctk.evaluation.standing.learned_prior import LearnedPrior
+from amctk.evaluation.standing.results import Standing
+from amctk.files import write_atomically
 from amctk.interfaces import Component, EquivariantArchitecture, Loss, ModelFamily, PriorNetwork
 from amctk.model import MODEL_FILE, Model
 from amctk.progress import progress_bar
 from amctk.registry import Registry, checked, recall, record, remember
+
+STANDING_FILE, REPORT_FILE = "standing.json", "report.html"
+STEPS_FOR_A_REPORT = 100
+"""A shorter run is only a trial, and drawing the plots would take longer than it did."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +43,21 @@ class RunResult:
     data_sets: int
     seconds: float
     closing: Closing | None
-    """The model's risk beside a baseline's, and a short audit. Under torchrun only the leader has it."""
+    """The model's risk beside a baseline's, and the run's standing. Under torchrun only the leader has it."""
     tracking: dict[str, str] | None
     """The MLflow `run_id`, and the `uri` of a local store."""
     _arch: tuple[str | None, Component | None] = field(default=(None, None), repr=False, compare=False)
     """The run's ticket and its architecture, if no package offers that. A copy takes it to a worker process."""
+
+    @property
+    def standing(self) -> Standing | None:
+        """The worst case found, the floor or the estimated gap, and the baselines' worst cases."""
+        return self.closing.standing if self.closing else None
+
+    @property
+    def prior(self) -> LearnedPrior | None:
+        """The learned prior: its weighted latents, and its `groups` in the family's own terms."""
+        return self.closing.standing.prior if self.closing else None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"folder": self.folder.absolute()}  # a worker may be in another folder
@@ -78,7 +96,7 @@ def run(
     Args:
         family: A registered name or an object. The default is "flam".
         arch: Likewise; by default what suits the family. An object gives the first weights, and is not changed.
-        prior: Likewise; "mixture".
+        prior: Likewise; "minimax".
         loss: Likewise; by default the one that suits the family's problem.
         options: Dotted settings, as for `--set`: `{"family.sparsity": 5}`.
         config: A TOML file of settings. The other arguments override it.
@@ -147,12 +165,26 @@ def run(
                 with writing_to(folder):
                     Model(players.procedure, resolved, state.curve, start.provenance).save(folder / MODEL_FILE)
                 tracker.attach(folder / MODEL_FILE)
-            closing = close_run(players, registry, chosen_device, state.seconds)
+            closing = close_run(players, registry, chosen_device, state)
             tracker.log(state.step, closing.metrics())
+            if not finished:
+                for path in _write_standing(closing, state, players.family.name, folder):
+                    tracker.attach(path)
     ticket, link = start.provenance.ticket, tracker.link or state.tracking
     return RunResult(
         folder, state.step, state.tasks, state.seconds, closing, link, (ticket, recall(ticket).get("arch"))
     )
+
+
+def _write_standing(closing: Closing, progress: Progress, family: str, folder: Path) -> list[Path]:
+    with writing_to(folder):
+        write_atomically(folder / STANDING_FILE, json.dumps(closing.standing.record(), indent=2).encode())
+        if progress.step < STEPS_FOR_A_REPORT:
+            return [folder / STANDING_FILE]
+        from amctk.reports.standing import write_run_report  # matplotlib would delay a run's first step
+
+        write_run_report(closing, progress.curve, f"A run on the {family} family", folder / REPORT_FILE)
+    return [folder / STANDING_FILE, folder / REPORT_FILE]
 
 
 def _is_finished(folder: Path, progress: Progress, registry: Registry) -> bool:

@@ -34,7 +34,7 @@ def game_for(overrides, given=(), device=CPU, config=None, **arguments):
 
 
 def weights(module):
-    return torch.cat([torch.zeros(1), *(weight.detach().flatten() for weight in module.parameters())])
+    return torch.cat([torch.zeros(1), *(weight.flatten() for weight in module.state_dict().values())])
 
 
 REGRESSION = (
@@ -169,7 +169,9 @@ def test_scoring_traces_without_graph_breaks(overrides):
     game = game_for(overrides)
     tasks = game.players.family.broad_tasks(2, game.players.family.size, Random(0))
     torch.compiler.reset()
-    torch.testing.assert_close(torch.compile(game.score, backend="eager", fullgraph=True)(tasks), game.score(tasks))
+    torch.testing.assert_close(
+        torch.compile(game.score, backend="eager", fullgraph=True)(tasks, tasks), game.score(tasks, tasks)
+    )
 
 
 @pytest.mark.parametrize("overrides", PAIRS, ids=lambda overrides: "-".join(map(str, overrides.values())))
@@ -184,9 +186,10 @@ def test_a_step_stays_on_its_device_and_never_reads_a_value(overrides):
             strays.extend(operation for tensor in tensors if tensor.dim() and not tensor.is_meta)
             return result
 
-    game = game_for(overrides, device=torch.device("meta"))
+    # In absolute error, because a Bayes rule is worked out on the CPU.
+    game = game_for({"loss.name": "mae"} | overrides, device=torch.device("meta"))
     with Watch():
-        assert game.step(0, 10).risk.is_meta
+        assert all(game.step(step, 10).risk.is_meta for step in range(2))
     assert strays == []
 
 

@@ -168,16 +168,16 @@ def test_a_full_disk_names_the_file_and_the_way_on(train, monkeypatch, writes, n
 
 
 def without_triton(score, **_):
-    def compiled(tasks):
+    def compiled(*batch):
         raise RuntimeError("Cannot find a working triton installation")
 
     return compiled
 
 
 def with_wrong_gradients(score, **_):
-    def compiled(tasks):
-        risks, bad = score(tasks)
-        return 2 * risks - risks.detach(), bad
+    def compiled(*batch):
+        risks, descended, bad = score(*batch)
+        return risks, 2 * descended - descended.detach(), bad
 
     return compiled
 
@@ -198,7 +198,7 @@ def test_a_sound_compiler_is_used_and_its_time_is_not_training_time(train, monke
 
     def slow_compiler(score, **_):
         delay[0] = 3600
-        return lambda tasks: calls.append(len(tasks)) or score(tasks)
+        return lambda *batch: calls.append(None) or score(*batch)
 
     monkeypatch.setattr(torch, "compile", slow_compiler)
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: delay[0] + len(calls)))

@@ -68,7 +68,7 @@ def test_the_same_seed_gives_the_same_weights_on_two_threads(train):
     first, second, other = (train("flam", seed=seed) for seed in (1, 1, 2))
     torch.set_num_threads(1)
     assert_same_weights(first, second)
-    assert not torch.equal(*(weights(result)["architecture.first_smooth"] for result in (first, other)))
+    assert not all(map(torch.equal, weights(first).values(), weights(other).values()))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
@@ -131,7 +131,10 @@ def test_objects_resume_in_the_same_mlflow_run_and_their_model_loads_without_the
     assert logged.data.params["family.n"] == "20"
     assert logged.data.metrics["audit_worst_risk"] == result.closing.worst_case.risk
     assert [point.step for point in client.get_metric_history(logged.info.run_id, "risk")] == [20, 40, 60]
-    assert [file.path for file in client.list_artifacts(logged.info.run_id)] == ["model.safetensors"]
+    assert [file.path for file in client.list_artifacts(logged.info.run_id)] == [
+        "model.safetensors",
+        "standing.json",
+    ]
 
 
 def test_a_tracking_server_that_goes_away_does_not_end_the_run(train, monkeypatch, caplog):
@@ -169,7 +172,7 @@ def test_two_processes_take_the_steps_of_one(train):
     subprocess.run([*torchrun(2), "run", *SMALL, "--steps", "5", "--out", "two", "--no-tracking"], check=True)
     one = train(steps=5)
     two, one = (Checkpoint.load(Path(folder)).tensors for folder in ("two", one))
-    assert two["prior/state/adversary.log_weights"].any()
+    assert two["prior/state/adversary.population.log_weights"].std() > 0
     torch.testing.assert_close(two, one, atol=2e-5, rtol=1e-3)
 
 
@@ -215,7 +218,7 @@ def test_a_run_resumes_in_one_process_after_one_of_two_is_killed():
     [
         ({"format_version": 99}, "newer amctk"),
         ({"config": {"arch": {"name": "elsewhere"}}}, "needs the plugin that offers the arch 'elsewhere'"),
-        ({"config": {"arch": {"name": "fourmodule"}}}, "do not fit"),
+        ({"config": {"arch": {"name": "ridgenet", "width": 7}}}, "do not fit"),
         ({"kind": "checkpoint"}, "holds a checkpoint"),
         (None, "truncated"),
     ],

@@ -91,6 +91,7 @@ def _as_object(result: "Audit", finding: "Finding") -> dict[str, Any]:
         "excess": finding.excess,
         "family": result.family,
         "loss": result.loss,
+        "gamma": dict(result.gamma),
         "notes": result.notes,
         "failure": _failure(finding),
         "reference_failure": result.reference_failure and _failure(result.reference_failure),

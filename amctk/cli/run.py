@@ -30,9 +30,9 @@ def run(
     Args:
         family: The model family (flam by default). `amctk plugins` lists all components.
         arch: The architecture. By default ridgenet or, for a family with structure of its own, sets.
-        prior: The prior network (mixture by default).
+        prior: The prior network (minimax by default).
         loss: The loss. By default the one that suits the family: mse, log-loss, poisson or pinball.
-        assignments: An option, such as family.sparsity=5. May be repeated.
+        assignments: An option, such as family.sparsity=5, or a bound such as gamma.mean=[0.2,0.4]. May be repeated.
         config: A TOML file of settings. The other flags override it.
         init: Start from this model's architecture and weights: a shipped name or a run's folder.
         steps: How many steps to train for. With --resume, the new total.
@@ -48,6 +48,7 @@ def run(
     from amctk.cli.printing import show, show_table
     from amctk.devices import keep_freed_memory
     from amctk.options import parse_assignments
+    from amctk.training import REPORT_FILE
 
     keep_freed_memory()
     result = amctk.run(
@@ -71,9 +72,10 @@ def run(
         return
     show(f"Trained for {result.steps:,} steps on {result.data_sets:,} data sets in {result.seconds:.0f} s.\n")
     show_table(*result.closing.table())
-    show(f"\n{result.closing.audit_summary()}")
+    show("\n".join([*result.closing.notes, "", str(result.closing.standing)]))
     folder = shlex.quote(str(result.folder))
-    show(f"\nThe model is in {result.folder}. Next:")
+    plots = f", with plots in {REPORT_FILE}" * (result.folder / REPORT_FILE).exists()
+    show(f"\nThe model is in {result.folder}{plots}. Next:")
     show(f"  amctk evaluate {folder}\n  amctk audit {folder}")
     show(f"  amctk predict TRAIN.csv --target COLUMN --on NEW.csv --model {folder}")
     if result.tracking and result.tracking["uri"]:

@@ -48,7 +48,9 @@ class Checkpoint:
     progress: Progress
     provenance: Provenance
     tensors: dict[str, Tensor] = field(default_factory=dict)
-    """For "arch" and "prior": KIND/state/NAME, KIND/adam/MOMENT/NAME and KIND/adam/step. None at the start."""
+    """For "arch" and "prior": KIND/state/NAME, KIND/adam/MOMENT/NAME and KIND/adam/step.
+
+    With a likelihood, also solver/NAME. None at the start."""
 
     def taken_of(self, game: Game) -> Self:
         """With the tensors that `game` has now."""
@@ -60,6 +62,8 @@ class Checkpoint:
                 if state := player.adam.state.get(parameter):
                     tensors |= {f"{kind}/adam/{moment}/{name}": state[moment] for moment in MOMENTS}
                     tensors[f"{kind}/adam/step"] = state["step"]
+        if solver := game.nature.solver:
+            tensors |= _within("solver/", solver.state_dict())
         return replace(self, settings=game.players.settings, tensors=tensors)
 
     def restore(self, game: Game) -> None:
@@ -70,6 +74,9 @@ class Checkpoint:
             except RuntimeError as error:
                 raise InputError(f"The checkpoint does not fit this {kind}: {error}") from None
             self._restore_adam(player)
+        # A family may have gained its likelihood since.
+        if (solver := game.nature.solver) and (state := self._under("solver/")):
+            solver.load_state_dict(state)
 
     def _restore_adam(self, player: Player) -> None:
         kind, names = player.component.kind, list(player.named_parameters)

@@ -12,7 +12,7 @@ from amctk.engine.chunks import Footprints
 from amctk.engine.cluster import Cluster
 from amctk.engine.gradients import PROBE_TASKS, has_true_gradients, jitter
 from amctk.engine.players import Players
-from amctk.engine.schedule import batch_size_at, draw_size, step_size_factor
+from amctk.engine.schedule import batch_size_at, draw_size, heat, step_size_factor
 from amctk.engine.settings import Optimizer
 from amctk.interfaces import EquivariantArchitecture, PriorNetwork, Random, Size, Tasks
 from amctk.procedure.outcomes import flip_some
@@ -27,7 +27,7 @@ TRIAL_CALLS = 3
 TRIAL_TOLERANCE = 0.05
 """Of the relative error. Compiled code rounds differently, which shows in bfloat16."""
 
-Scorer = Callable[[Tasks], tuple[Tensor, Tensor]]
+Scorer = Callable[[Tasks, Tasks | None], tuple[Tensor, Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ class Game:
     ) -> None:
         self.players, self.device, self.cluster = players, device, cluster
         self.map, self.worker_count = workers
+        self.nature = players.nature
         self.pathwise = has_true_gradients(players.family)
         settings, recipe = players.settings, players.procedure.architecture.recipe
         if players.procedure.architecture.scope.known_units:
@@ -132,7 +133,9 @@ class Game:
             with torch.set_grad_enabled(climbs):
                 latents = prior.sample(max(settings.batch_size, self.cluster.size), random).latents
                 tasks = family.simulate(latents, family.size._replace(test_points=settings.test_points), random)
-            risks, _, descent, pull = self._score_share(tasks, self.learner.parameters)
+            risks, _, descent, pull = self._score_share(
+                tasks, self.learner.parameters, torch.ones_like(tasks.noise_sd)
+            )
             ascent = _gradients(pull, self.adversary.parameters)
             for part in filter(None, ([risks], descent, ascent)):
                 results.append(torch.cat([tensor.flatten() for tensor in part]))
@@ -143,6 +146,8 @@ class Game:
         settings, family = self.players.settings, self.players.family
         random = Random(settings.seed, step, device=self.device)
         size = draw_size(family.options, settings.test_points, random)
+        self.nature.advance(step, heat(step, steps))
+        self.players.prior.begin_step(self.nature.phase(step, heat(step, steps)))
         learner = step >= settings.optimizer.frozen_steps
         # Risks at other sizes are not comparable, so they would mislead the adversary.
         adversary = step >= settings.adversary.frozen_steps and size[:2] == family.size[:2]
@@ -164,44 +169,59 @@ class Game:
         with torch.set_grad_enabled(climbs):
             draw = prior.sample(count, random)
             played = jitter(draw, random) if climbs and not self.pathwise else draw
-            tasks = family.simulate(played.latents, size, random)
-            if self.players.procedure.needs_mirror:
-                tasks = flip_some(tasks, family.problem, random.signs(count, 1))
+            latents, tilt = self.nature.within_gamma(played.latents)
+            emphasis = len(latents) * tilt.log_weights.exp().float() if tilt else latents.new_ones(len(latents))
+            tasks, lesson = self._simulate(latents, emphasis, size, random, teach=learner and not climbs)
 
         weights = self.learner.parameters if learner else []
-        risks, bad_predictions, descent, pull = self._score_share(tasks, weights)
+        risks, bad_predictions, descent, pull = self._score_share(tasks, weights, emphasis, lesson)
         self.cluster.add_up([risks, bad_predictions, *descent])
         norm = self.learner.move(descent, step, steps) if descent else risks.new_zeros(())
+        tolls = tilt.tolls(risks) if tilt else torch.zeros_like(risks)
+        payoffs, risk = (risks - tolls.detach())[:count], (emphasis * risks).mean()
         if climbs:
+            pull = pull - (emphasis * tolls).mean() / self.cluster.size
             if played.log_prob is not None:
-                pull = pull + ((risks - risks.mean()) * played.log_prob).mean() / self.cluster.size
+                pull = pull + (emphasis[:count] * (payoffs - risk) * played.log_prob).mean() / self.cluster.size
             ascent = _gradients(pull, self.adversary.parameters)
             self.cluster.add_up(ascent)
             norm = norm + self.adversary.move(ascent, step, steps)
         if adversary:
             with torch.no_grad():
-                prior.observe(draw, risks, random)
+                prior.observe(draw, payoffs, random)
             # CUDA adds in no fixed order, so what each process works out for itself would drift apart.
             self.cluster.follow_leader([*prior.parameters(), *prior.buffers()])
 
         fine = [draw.latents.isfinite().all(), self._is_sound(tasks), bad_predictions == 0]
         faults = ~torch.stack([*fine, risks.isfinite().all(), norm.isfinite()])
-        return Outcome(risks.mean(), faults, count, size[:2] == family.size[:2])
+        return Outcome(risk, faults, count, size[:2] == family.size[:2])
+
+    def _simulate(
+        self, latents: Tensor, emphasis: Tensor, size: Size, random: Random, teach: bool
+    ) -> tuple[Tasks, Tasks | None]:
+        """The tasks and, if there is a Bayes rule to `teach` the network, the same with its answers."""
+        family, bayes = self.players.family, self.nature.bayes
+        tasks = family.simulate(latents, size, random)
+        lesson = bayes.lesson(latents, (emphasis + 1e-30).log(), tasks) if bayes and teach else None
+        if not self.players.procedure.needs_mirror:
+            return tasks, lesson
+        signs = random.signs(len(tasks), 1)
+        return flip_some(tasks, family.problem, signs), lesson and flip_some(lesson, family.problem, signs)
 
     def _score_share(
-        self, tasks: Tasks, weights: list[nn.Parameter]
+        self, tasks: Tasks, weights: list[nn.Parameter], emphasis: Tensor, lesson: Tasks | None = None
     ) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
         """Score this process's share of `tasks`, a chunk at a time, with one backward pass each.
 
         Returns the risks, the count of non-finite predictions, the gradient for `weights`, and a
-        number whose gradient through the simulator is the mean risk's.
+        number whose gradient through the simulator is the mean risk's. Each task counts by its `emphasis`.
         """
 
         def score_chunk(chunk: slice, score: Scorer = self.score) -> tuple[Tensor, Tensor, list[Tensor]]:
             leaves = tasks.map(lambda whole: whole.detach()[chunk].requires_grad_(whole.requires_grad))
-            risks, bad = score(leaves)
+            risks, descended, bad = score(leaves, lesson and lesson[chunk])
             inputs = [leaf for leaf in leaves.fields().values() if leaf.requires_grad]
-            gradients = _gradients(risks.sum() / len(tasks), [*weights, *inputs])
+            gradients = _gradients((emphasis[chunk] * descended).sum() / len(tasks), [*weights, *inputs])
             if self.device.type == "cuda":  # a CUDA graph reuses the memory of its outputs
                 gradients = [gradient.clone() for gradient in gradients]
             return risks.detach().clone(), bad.clone(), gradients
@@ -227,10 +247,16 @@ class Game:
             pull = pull + (whole[start:stop] * torch.cat(pieces)).sum()
         return risks, bad_predictions, descent, pull
 
-    def _score(self, tasks: Tasks) -> tuple[Tensor, Tensor]:
+    def _score(self, tasks: Tasks, lesson: Tasks | None) -> tuple[Tensor, Tensor, Tensor]:
+        """The losses, those that the network descends, and the count of non-finite predictions."""
         with torch.autocast("cuda" if self.device.type == "cuda" else "cpu", torch.bfloat16, self.bfloat16):
             predictions = self.players.procedure.solve(tasks)
-        return self.players.loss(predictions, tasks), (~predictions.isfinite()).sum()
+        risks = self.players.loss(predictions, tasks)
+        return (
+            risks,
+            risks if lesson is None else self.players.loss(predictions, lesson),
+            (~predictions.isfinite()).sum(),
+        )
 
     def _is_sound(self, tasks: Tasks) -> Tensor:
         tasks = tasks.map(Tensor.detach)

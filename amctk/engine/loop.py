@@ -72,7 +72,10 @@ def train(game: Game, start: Checkpoint, folder: Path, tracker: Tracker, advance
                 risk = torch.stack([outcome.risk for outcome in comparable]).mean().item()
                 speed = sum(outcome.tasks for outcome in recent) / max(progress.seconds - logged_at, 1e-9)
                 progress.curve.append((progress.step, float(f"{risk:.4g}")))
-                tracker.log(progress.step, {"risk": risk, "data_sets_per_second": speed})
+                metrics = {"risk": risk, "data_sets_per_second": speed}
+                if solver := game.nature.solver:
+                    metrics |= {"bayes_risk": solver.risk.item(), "training_gap": risk - solver.risk.item()}
+                tracker.log(progress.step, metrics)
                 done = progress.step / progress.steps if progress.steps else progress.seconds / budget
                 advance(done, f"step {progress.step:,}  risk {risk:.4f}  {speed:,.0f} data sets/s")
                 logged_at, recent = progress.seconds, []

@@ -46,6 +46,7 @@ def plan_new_run(
     with building(settings):
         players = assemble(settings, registry, objects)
     rehearse(players, device)
+    _ = players.nature  # it may refuse, and nothing has been written yet
     if isinstance(start := objects.get("arch"), EquivariantArchitecture):
         _take_weights(players.procedure.architecture, start)
     parts = (players.family, players.procedure.architecture, players.prior, players.loss)

@@ -1,12 +1,14 @@
 """Turning settings into the four components of a game."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
 
 from amctk.engine.matching import default_architecture, require_match
+from amctk.engine.nature import Nature
 from amctk.engine.settings import Settings
 from amctk.errors import InputError
 from amctk.interfaces import (
@@ -19,6 +21,7 @@ from amctk.interfaces import (
     Random,
     Symmetry,
 )
+from amctk.minimax.posterior import Bayes
 from amctk.procedure import Procedure
 from amctk.registry import Kind, Registry, build, record
 
@@ -34,6 +37,11 @@ class Players:
     procedure: Procedure
     loss: Loss
     settings: Settings
+
+    @cached_property
+    def nature(self) -> Nature:
+        """Made on first use, because it simulates, and that must wait until the sizes are known to fit."""
+        return Nature(self.family, self.loss, self.settings)
 
     def lineup(self) -> str:
         """What was chosen, for people."""
@@ -51,6 +59,8 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
 
     family = build(*chosen(ModelFamily))
     problem = family.problem
+    if settings.gamma:  # Γ need not be symmetric, though the family is
+        problem = replace(problem, sign_symmetric=False, symmetries=problem.symmetries & ~Symmetry.SIGN)
     loss = build(*chosen(Loss, lambda: problem.default_loss))
     # Layers draw their first weights from the global generator, so borrow it and put it back.
     with torch.random.fork_rng(devices=[]):
@@ -62,7 +72,8 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
         found = source if isinstance(source, type) else type(source)
         architecture = build(found, found.defaults(problem, family.size) | options).float()
         prior = build(*chosen(PriorNetwork))
-        prior.setup(LatentSpace(family.latent_shape, family.broad_latents), Random(settings.seed))
+        space = LatentSpace(family.latent_shape, family.broad_latents, Bayes.of(family, loss) is not None)
+        prior.setup(space, Random(settings.seed))
     require_match(problem, family.size, architecture, loss, registry)
     for symmetry, option in ((Symmetry.ROWS, "n_range"), (Symmetry.FEATURES, "p_range")):
         if getattr(family.options, option) and symmetry not in architecture.symmetries:

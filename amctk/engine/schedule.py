@@ -15,8 +15,12 @@ def step_size_factor(optimizer: Optimizer, step: int, steps: int | None) -> floa
     """The share of the peak step size to use at `step`, counting from 0."""
     if optimizer.decay_power is not None:
         return math.pow(step + 1, -optimizer.decay_power)
-    decay = 1.0 if steps is None else (1 - step / steps) / (1 - HOLD_SHARE)
-    return min(1.0, (step + 1) / WARMUP_STEPS) * min(1.0, decay)
+    return min(1.0, (step + 1) / WARMUP_STEPS) * heat(step, steps)
+
+
+def heat(step: int, steps: int | None) -> float:
+    """1 during the hold. It then falls in a straight line, to 0 after the last step."""
+    return 1.0 if steps is None else min(1.0, (1 - step / steps) / (1 - HOLD_SHARE))
 
 
 def draw_size(options: ModelFamily.Options, test_points: int, random: Random) -> Size:

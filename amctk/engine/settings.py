@@ -3,17 +3,23 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from amctk.errors import InputError
 from amctk.interfaces import Component
 from amctk.options import validate
 
-DEFAULT_COMPONENTS = {"family": "flam", "arch": None, "prior": "mixture", "loss": None}
+DEFAULT_COMPONENTS = {"family": "flam", "arch": None, "prior": "minimax", "loss": None}
 """The architecture and the loss follow the family's problem."""
 DEFAULT_MINUTES = 4.0
+
+
+def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("it must be [low, high]")
+    return bounds
 
 
 class Optimizer(Component.Options):
@@ -33,7 +39,14 @@ class Optimizer(Component.Options):
     """The player stands still for this many steps."""
 
 
-class Settings(Component.Options):
+class Constraints(Component.Options):
+    """What is known about the prior."""
+
+    gamma: dict[str, Annotated[tuple[float, float], AfterValidator(_ascending)]] = Field(default_factory=dict)
+    """`gamma.NAME = [low, high]` bounds the prior mean of a summary that the family names."""
+
+
+class Settings(Constraints):
     """Everything that decides a run's weights."""
 
     family: dict[str, Any]
@@ -75,7 +88,7 @@ def gather_settings(
 ) -> Settings:
     """The config file's settings with dotted `overrides`, such as {"family.n": 50}, on top.
 
-    Beneath both lie the architecture, family and loss of the `inherited` config, unless others are named.
+    Beneath both lie the architecture, family, Γ and loss of the `inherited` config, unless others are named.
     """
     values = _read_config(config) if config else {}
     if "steps" in overrides or "minutes" in overrides:
@@ -92,6 +105,8 @@ def gather_settings(
             if _table(values, kind).get("name", inherited[kind]["name"]) != inherited[kind]["name"]:
                 break
             values[kind] = inherited[kind] | values[kind]
+            if kind == "family":
+                values["gamma"] = inherited.get("gamma", {}) | _table(values, "gamma")
     for kind, name in DEFAULT_COMPONENTS.items():
         _table(values, kind).setdefault("name", name)
     if "steps" in values and "minutes" in values:

@@ -5,22 +5,24 @@ from dataclasses import dataclass
 
 import torch
 
+from amctk.devices import batch_limit
+from amctk.engine.checkpoint import Progress
 from amctk.engine.players import Players
 from amctk.errors import InputError
 from amctk.evaluation.auditing.results import Finding
-from amctk.evaluation.auditing.trials import Trials
-from amctk.evaluation.auditing.worst_case import as_finding, find_worst_case
 from amctk.evaluation.evaluating.comparing import compare
 from amctk.evaluation.evaluating.results import MODEL, Row
 from amctk.evaluation.measuring import clock
 from amctk.evaluation.measuring.choosing import choose_loss, common_problem, family_baselines
 from amctk.evaluation.measuring.estimators import EstimatorPredictor
-from amctk.evaluation.measuring.predictors import Failure, ModelPredictor, batch_limit
+from amctk.evaluation.measuring.predictors import Failure, ModelPredictor
+from amctk.evaluation.standing.measuring import measure_standing
+from amctk.evaluation.standing.results import Standing
 from amctk.interfaces import Estimate, Random, Scenario, Tasks
 from amctk.registry import Registry
 
 STREAM = 3
-COMPARISON_SHARE, AUDIT_SHARE, LONGEST_RUN = 0.04, 0.07, 600.0
+COMPARISON_SHARE, LONGEST_RUN = 0.025, 600.0
 FEWEST_DATA_SETS, BATCH = 4, 1024
 
 
@@ -32,9 +34,13 @@ class Closing:
     """The model and the family's first baseline, on the same data sets of each scenario."""
     loss: str
     """Of the comparison. It is the run's, unless that needs quantiles which the baseline lacks."""
-    worst_case: Finding
-    """In the run's loss."""
+    standing: Standing
     notes: list[str]
+
+    @property
+    def worst_case(self) -> Finding:
+        """In the run's loss."""
+        return self.standing.worst_case
 
     @property
     def risks(self) -> dict[str, dict[str, Estimate]]:
@@ -56,14 +62,8 @@ class Closing:
         ]
         return [f"risk ({self.loss})", *names, *(f"{name} − {MODEL}" for name in names[1:])], lines
 
-    def audit_summary(self) -> str:
-        found = self.worst_case
-        summary = f"Worst case found by a short audit: {found.result()}, at {found.description.text}"
-        return "\n".join([*self.notes, summary])
-
     def metrics(self) -> dict[str, float]:
-        found = {"audit_worst_risk": self.worst_case.risk, "audit_worst_risk_se": self.worst_case.se}
-        metrics = {key: value for key, value in found.items() if value is not None}
+        metrics = self.standing.metrics()
         for number, row in enumerate(self.rows, 1):
             for role, score in zip(("risk", "baseline_risk"), row.scores.values(), strict=False):
                 metrics[f"scenario_{number}_{role}"] = score.risk
@@ -73,17 +73,12 @@ class Closing:
         return metrics
 
 
-def close_run(players: Players, registry: Registry, device: torch.device, run_seconds: float) -> Closing:
-    """Audit, and compare with a baseline, each in a small share of the time that training took."""
-    family, seconds = players.family, min(run_seconds, LONGEST_RUN)
+def close_run(players: Players, registry: Registry, device: torch.device, progress: Progress) -> Closing:
+    """Find the run's standing, and compare with a baseline, in a small share of the time that training took."""
+    family, seconds = players.family, min(progress.seconds, LONGEST_RUN)
     model = ModelPredictor(MODEL, players.procedure, device, problem=family.problem)
-    try:
-        worst_case = find_worst_case(Trials(family, players.loss, model, None, seed=0), AUDIT_SHARE * seconds)
-    except Failure as failure:
-        worst_case = as_finding(failure)
-
     baselines, notes = [], []
-    for name, estimator in list(family_baselines(family).items())[:1]:
+    for name, estimator in family_baselines(family).items():
         # In this process, because starting workers would take much of the time.
         baseline = EstimatorPredictor(name, estimator, in_workers=False, problem=family.problem)
         try:
@@ -91,6 +86,12 @@ def close_run(players: Players, registry: Registry, device: torch.device, run_se
             baselines.append(baseline)
         except InputError as error:
             notes.append(str(error))
+    # Worst cases are in the run's loss, which may need quantiles.
+    able = [b for b in baselines if b.gives_distributions or not family.problem.distribution]
+    standing = measure_standing(
+        players, model, able, seconds, round(progress.step * seconds / (progress.seconds or 1))
+    )
+    baselines = baselines[:1]
     problem = common_problem(family.problem, [model, *baselines])
     loss = players.loss if players.loss.serves(problem) else choose_loss(None, {}, [], problem, registry)
     offered, rows = family.scenarios(), list[Row]()
@@ -103,7 +104,7 @@ def close_run(players: Players, registry: Registry, device: torch.device, run_se
             notes.append(f"{scenario.name} was not measured: the {failure}")
     notes += [note for baseline in baselines for note in sorted(baseline.notes)]
     notes += dict.fromkeys(text for row in rows for text in row.failures.values())
-    return Closing(rows, loss.name, worst_case, notes)
+    return Closing(rows, loss.name, standing, notes)
 
 
 def _batches(scenario: Scenario, seconds: float) -> Iterator[Tasks]:

@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
 from amctk.interfaces.component import Component
+from amctk.interfaces.likelihood import Likelihood
 from amctk.interfaces.problem import Problem, Signal
 from amctk.interfaces.randomness import Random
 from amctk.interfaces.tasks import Estimate, Size, Tasks
@@ -112,7 +113,24 @@ class ModelFamily(Component):
         return Description(f"latent [{shown}{', …' if len(values) > 12 else ''}]")
 
     def floor(self, random: Random, seconds: float) -> Estimate | None:
-        """A lower bound on the minimax risk at `size`, such as a Bayes risk, worked out in about `seconds`."""
+        """A lower bound on the minimax risk at `size`, such as a Bayes risk, worked out in about `seconds`.
+
+        If the outcome's origin is not known, it need hold only for procedures that follow shifts of y.
+        """
+        return None
+
+    def likelihood(self) -> Likelihood | None:
+        """The density of its data. With it, the core finds a least favourable prior and a floor."""
+        return None
+
+    def summaries(self, latents: Float[Tensor, "count items channels"]) -> Mapping[str, Any]:
+        """One number or truth value for each latent, by name. `gamma.NAME` bounds its mean under the prior."""
+        return {}
+
+    def floor_under(
+        self, gamma: Mapping[str, tuple[float, float]], random: Random, seconds: float
+    ) -> Estimate | None:
+        """As `floor`, for the priors whose summaries have their means within these bounds."""
         return None
 
     def misdeclared(self) -> str | None:
@@ -129,6 +147,6 @@ class ModelFamily(Component):
             getattr(self.problem, name) != value for name, value in vars(self.signal).items()
         ):
             return "signal and problem disagree. A Problem takes all of a Signal's arguments, so set it alone"
-        methods = "suspects", "scenarios", "baselines", "describe", "floor"
+        methods = "suspects", "scenarios", "baselines", "describe", "floor", "likelihood"
         values = [name for name in methods if not callable(getattr(self, name))]
         return f"{values[0]} must be a method that returns its value" if values else None

@@ -19,6 +19,13 @@ class Loss(Component):
         """Whether it can score predictions for `problem`."""
         return True
 
+    def importance(self, noise_sd: Tensor) -> Tensor | None:
+        """If a weighted mean of the possible truths is the best guess: each one's weight, 1 or noise_sd⁻².
+
+        A family's likelihood gives a floor only under such a loss.
+        """
+        return None
+
     @abstractmethod
     def __call__(self, predictions: Float[Tensor, "tasks ..."], tasks: Tasks) -> Float[Tensor, " tasks"]:
         """One number for each task, unreduced.

@@ -91,6 +91,11 @@ class Tasks:
     def __getitem__(self, which: slice | Tensor) -> "Tasks":
         return self.map(lambda tensor: tensor[which])
 
+    def is_sound(self) -> bool:
+        """Whether nothing is infinite, and only features are missing."""
+        features = not (self.x.isinf().any() or self.new_x.isinf().any())
+        return features and all(values.isfinite().all() for values in (self.y, self.mean, self.noise_sd.log()))
+
     def errors(self, predictions: Tensor) -> Float[Tensor, "tasks ..."]:
         """Distances from the truth, in noise standard deviations. Of a distribution, its mean counts."""
         means = predictions[..., 0] if predictions.dim() > self.mean.dim() else predictions

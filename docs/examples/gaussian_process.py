@@ -28,7 +28,7 @@ class GaussianProcess(amctk.ModelFamily):
 def main(minutes=1):
     for p, length_scale in [(1, 0.4), (5, 1.2)]:
         family = GaussianProcess(n=20, n_range=(4, 60), range_share=1, p=p, length_scale=length_scale)
-        model = amctk.run(family, prior="fixed", minutes=minutes, batch_size=32, tracking=False)
+        model = amctk.run(family, "ridgenet", prior="fixed", minutes=minutes, batch_size=32, tracking=False)
         for row in amctk.evaluate(model, family=family, baselines=False).rows:
             score = row.scores["model"]  # risks are in units of the noise variance, 0.09
             print(f"p = {p}, n = {row.n}: MSE {amctk.Estimate(0.09 * score.risk, 0.09 * score.se)}")

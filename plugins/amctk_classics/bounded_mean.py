@@ -1,5 +1,7 @@
 """The mean of any distribution on [0, 1]."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import torch
@@ -48,11 +50,24 @@ class BoundedMean(ModelFamily):
 
     def describe(self, latent: Tensor) -> Description:
         pieces = zip(*(part.tolist() for part in _pieces(latent)), strict=True)
-        return Description(", ".join(f"{chance:.0%} on {at:.2f} ± {radius:.2f}" for chance, at, radius in pieces))
+        places: dict[str, float] = defaultdict(float)
+        for chance, centre, radius in sorted(pieces, key=lambda piece: piece[1]):
+            places[f"{centre:.2f}" + f" ± {radius:.2f}" * (radius >= 0.005)] += chance
+        return Description(", ".join(f"{chance:.0%} on {at}" for at, chance in places.items() if chance >= 0.005))
 
     def floor(self, random: Random, seconds: float) -> Estimate:
         """The minimax risk itself (Hodges and Lehmann, 1950)."""
-        return Estimate(0.25 / (1 + self.size.n**0.5) ** 2, 0.0)
+        return self.floor_under({"mean": (0, 1)}, random, seconds)
+
+    def summaries(self, latents: Tensor) -> dict[str, Tensor]:
+        chances, centres, _ = _pieces(latents)
+        return {"mean": (chances * centres).sum(1)}
+
+    def floor_under(self, gamma: Mapping[str, tuple[float, float]], random: Random, seconds: float) -> Estimate:
+        """The Bayes risk of coins whose chance has a beta prior, with the allowed mean that is nearest to ½."""
+        low, high = gamma["mean"]
+        mean = min(max(0.5, low), high)
+        return Estimate(mean * (1 - mean) / (1 + self.size.n**0.5) ** 2, 0.0)
 
 
 def _pieces(latents: Tensor) -> tuple[Tensor, Tensor, Tensor]:

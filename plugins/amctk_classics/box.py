@@ -33,6 +33,9 @@ class BoxFamily(ModelFamily):
         """The corners."""
         return torch.cartesian_prod(*[torch.tensor([-EDGE, EDGE])] * len(self.bounds)).view(-1, *self.latent_shape)
 
+    def summaries(self, latents: Tensor) -> dict[str, Tensor]:
+        return {name: values[:, 0] for name, values in zip(self.bounds, self.parameters(latents), strict=True)}
+
     def in_words(self, latent: Tensor) -> str:
         values = zip(self.bounds, self.parameters(latent), strict=True)
         return ", ".join(f"{name} {value.item():.3g}" for name, value in values)

@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from amctk import Description, Problem, Random, Size, Symmetry, Tasks
+from amctk.blocks import Regression
 from amctk_classics.box import BoxFamily
 
 DOSES = 8
@@ -35,6 +36,9 @@ class DoseResponse(BoxFamily):
         x = torch.cat([design, random.uniform(len(latents), size.test_points, low=-3, high=3)], 1)
         mean = self._curve(latents, x)
         return Tasks.from_rows(x[..., None], mean + random.normal(*x.shape), mean, 1.0, size.n)
+
+    def likelihood(self) -> Regression:
+        return Regression(lambda latents, x: self._curve(latents, x[:, 0]))
 
     def baselines(self) -> Mapping[str, Any]:
         from amctk_classics.baselines import BoundedHill

@@ -4,6 +4,7 @@ from pydantic import Field
 from torch import Tensor, pi
 
 from amctk import Description, ModelFamily, Problem, Random, Size, Symmetry, Tasks
+from amctk.blocks import NormalLocation
 from amctk_classics.shrunken_mean import ShrunkenMean
 
 
@@ -29,8 +30,14 @@ class NormalMean(ModelFamily):
         theta = self.options.bound * 2 * latents * (2 * latents.norm(dim=2, keepdim=True) / pi).sinc()
         return Tasks.from_numbers(theta + random.normal(len(theta), size.n, size.p), theta[:, 0])
 
+    def likelihood(self) -> NormalLocation:
+        return NormalLocation(rotations=True)
+
+    def summaries(self, latents: Tensor) -> dict[str, Tensor]:
+        return {"norm": self.simulate(latents, self.size, Random(0, device=latents.device)).mean.norm(dim=1)}
+
     def baselines(self) -> dict[str, Any]:
         return {"best linear": ShrunkenMean(0.0, self.options.dim / self.options.bound**2)}
 
     def describe(self, latent: Tensor) -> Description:
-        return Description(f"‖θ‖ = {self.simulate(latent[None], self.size, Random(0)).mean.norm():.3g}")
+        return Description(f"‖θ‖ = {self.summaries(latent[None])['norm'].item():.3g}")

@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from amctk import Description, Problem, Random, Scenario, Size, Symmetry, Tasks
+from amctk.blocks import Regression
 from amctk_classics.box import BoxFamily
 
 NOISE_SD = 0.3
@@ -35,6 +36,9 @@ class Sinusoid(BoxFamily):
         mean = self._wave(latents, x)
         # The unit of errors is 1, not the noise's standard deviation, as in the published figures.
         return Tasks.from_rows(x[..., None], mean + NOISE_SD * random.normal(*x.shape), mean, 1.0, size.n)
+
+    def likelihood(self) -> Regression:
+        return Regression(lambda latents, x: self._wave(latents, x[:, 0]), noise_sd=NOISE_SD)
 
     def scenarios(self) -> Sequence[Scenario]:
         published = {n: dict(zip(PUBLISHED_METHODS, risks, strict=True)) for n, risks in PUBLISHED.items()}

@@ -10,6 +10,9 @@ class SquaredError(Loss):
 
     name = "mse"
 
+    def importance(self, noise_sd: Tensor) -> Tensor:
+        return noise_sd**-2
+
     def __call__(self, predictions: Tensor, tasks: Tasks) -> Tensor:
         return tasks.risks(predictions)
 

@@ -23,6 +23,9 @@ class LogLoss(Loss):
     def serves(self, problem: Problem) -> bool:
         return problem.discrete and problem.target == "mean"
 
+    def importance(self, noise_sd: Tensor) -> Tensor:
+        return torch.ones_like(noise_sd)
+
     def __call__(self, predictions: Tensor, tasks: Tasks) -> Tensor:
         losses = _divergence(tasks.mean, predictions)
         return tasks.total(losses if losses.dim() == 3 else losses + _divergence(1 - tasks.mean, 1 - predictions))
@@ -35,6 +38,9 @@ class PoissonLoss(Loss):
 
     def serves(self, problem: Problem) -> bool:
         return problem.outcome == "count" and problem.target == "mean"
+
+    def importance(self, noise_sd: Tensor) -> Tensor:
+        return torch.ones_like(noise_sd)
 
     def __call__(self, predictions: Tensor, tasks: Tasks) -> Tensor:
         return tasks.total(_divergence(tasks.mean, predictions[..., 0] if predictions.dim() == 3 else predictions))

@@ -1,4 +1,4 @@
-"""The default prior."""
+"""An adversary beside a fixed share of the broad prior."""
 
 from typing import Literal
 

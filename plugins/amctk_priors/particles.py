@@ -5,6 +5,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from amctk import Draw, LatentSpace, PriorNetwork, Random
+from amctk.blocks import systematic
 
 
 class Particles(PriorNetwork):
@@ -38,9 +39,7 @@ class Particles(PriorNetwork):
         return (1 - floor) * self.log_weights.softmax(0) + floor / self.options.particles
 
     def sample(self, count: int, random: Random) -> Draw:
-        # Systematic sampling: the same chances as independent draws, with less noise.
-        tickets = (torch.arange(count, device=random.device) + random.uniform(1)) / count
-        chosen = torch.searchsorted(self.chances().cumsum(0), tickets).clamp_max(self.options.particles - 1)
+        chosen = systematic(self.chances(), count, random)
         return Draw(self.positions.index_select(0, chosen), memo=chosen)
 
     def observe(self, draw: Draw, risks: Tensor, random: Random) -> None:

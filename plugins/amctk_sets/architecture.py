@@ -17,6 +17,10 @@ from amctk_sets.units import Units
 State = tuple[Fitted | Tensor, Levels | None]
 MOST_TERMS = 48
 """Exchangeable features share about this many terms, which keeps the solve cheap."""
+MOST_BASES = 14
+"""Enough for a steep curve wherever it rises. The worst cases of a family are often its sharpest members."""
+SHORT_CURVE = 200
+"""With more rows, a fixed number of bases would limit the fit."""
 BATCH_CELLS = 8000
 """With this many cells in a batch, arithmetic costs about as much as the overhead of a step."""
 
@@ -47,8 +51,11 @@ class Sets(EquivariantArchitecture):
         if problem.units == "level" and (problem.discrete or problem.positive):
             link = "probability" if problem.discrete else "positive"
         cells = size.n * (size.p if exchangeable else 1)
+        # In known units, ties and spacings offer shortcuts that hold on the hardest members and fail near them.
+        values_suffice = problem.outcome is None and not problem.symmetries & Symmetry.X_UNITS
+        own_bases = min(max(7, 2 * size.n // 3), MOST_BASES)
         return {
-            "bases": max(2, min(7, MOST_TERMS // size.p - 2)) if exchangeable else 7,
+            "bases": max(2, min(7, MOST_TERMS // size.p - 2)) if exchangeable and size.p > 1 else own_bases,
             "target": "feature numbers" if problem.has_a_number_per_feature(size.p) else problem.target,
             "numbers": problem.numbers,
             "p": None if exchangeable else size.p,
@@ -56,7 +63,7 @@ class Sets(EquivariantArchitecture):
             "outcome": problem.outcome is not None,
             "link": link,
             "inputs": problem.inputs,
-            "ranks": problem.target == "numbers" and size.n > 2,
+            "ranks": problem.target == "numbers" and size.n > 2 and (problem.ranks or not values_suffice),
             "quantiles": problem.distribution,
             "batch_size": min(max(BATCH_CELLS // cells, 32), 1024 if problem.target == "numbers" else 256),
         }
@@ -65,7 +72,9 @@ class Sets(EquivariantArchitecture):
     def suitability(cls, problem: Problem, size: Size) -> float:
         """Above a regression architecture's wherever that would discard something that the family knows."""
         usual = Symmetry.ROWS | Symmetry.FEATURES in problem.symmetries and not problem.knows_units
-        return 0.5 if usual and problem.target != "numbers" else 2
+        # With one feature there is nothing to select, and all that can be learned is the curve's shape.
+        one_curve = size.p == 1 and size.n <= SHORT_CURVE and problem.form != "linear" and not problem.ranks
+        return 0.5 if usual and not one_curve and problem.target != "numbers" else 2
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

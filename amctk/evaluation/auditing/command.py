@@ -5,18 +5,21 @@ from typing import Any
 
 from torch import Tensor
 
-from amctk.devices import choose_device
+from amctk.devices import batch_limit, choose_device
 from amctk.engine.gradients import has_true_gradients
+from amctk.engine.settings import merge_overrides
 from amctk.errors import InputError
 from amctk.evaluation.auditing.refining import climb, evolve
 from amctk.evaluation.auditing.results import Audit, Finding
 from amctk.evaluation.auditing.search import Refiner
-from amctk.evaluation.auditing.space import Space
 from amctk.evaluation.auditing.trials import STREAM, Trials
 from amctk.evaluation.auditing.worst_case import as_finding, find_worst_case
 from amctk.evaluation.measuring import choosing, clock
-from amctk.evaluation.measuring.predictors import Failure, ModelPredictor, Predictor, batch_limit, that_load
+from amctk.evaluation.measuring.predictors import Failure, ModelPredictor, Predictor, that_load
 from amctk.interfaces import Description, Loss, ModelFamily, PriorNetwork, Random
+from amctk.minimax.floors import find_floor
+from amctk.minimax.gamma import Gamma
+from amctk.minimax.space import Space
 from amctk.model import Model
 from amctk.progress import progress_bar
 from amctk.registry import Registry, record
@@ -47,7 +50,7 @@ def audit(
             or factories, as objects or as "module:name".
         family: A registered name or an object. By default the first model's own.
         loss: Likewise. With no model, or one whose loss does not suit the family, the family's usual loss.
-        options: Changes to the family or the loss, as for `--set`: `{"family.sparsity": 5}`.
+        options: Changes to the family, the loss or Γ, as for `--set`: `{"family.sparsity": 5}`.
         relative_to: Search instead for where each target's risk most exceeds this estimator's.
         minutes: The time budget, for all targets together.
         adversary: A prior to climb the gradients of our own models. By default "particles" does, in large spaces.
@@ -67,8 +70,14 @@ def audit(
     if adversary is not None and (relative_to is not None or not models):
         raise InputError("An adversary climbs the risk of amctk's own models only, and not with relative_to.")
     prior = registry.find(PriorNetwork, adversary or DEFAULT_ADVERSARY)
-    chosen = choosing.choose_family(family, options or {}, models, registry)
+    stated = merge_overrides(options or {})
+    options = {key: value for key, value in stated.items() if not key.startswith("gamma.")}
+    chosen = choosing.choose_family(family, options, models, registry)
     batch_limit(chosen.size, 1)
+    bounds = choosing.choose_gamma(stated, chosen, models)
+    gamma = Gamma(Space(chosen), bounds) if bounds else None
+    if gamma and adversary is not None:
+        raise InputError("Under Γ the hardest prior comes from a linear programme, so no adversary can be chosen.")
 
     patience = max(LEAST_PATIENCE_SECONDS, PATIENCE_SHARE * fair_share)
     predictors: list[Predictor] = [
@@ -80,11 +89,11 @@ def audit(
     reference = None if relative_to is None else predictors[-1]
     with progress_bar("Auditing", progress, seconds=60 * minutes) as advance:
         problem = choosing.common_problem(chosen.problem, that_load(predictors))
-        scoring = choosing.choose_loss(loss, options or {}, models, problem, registry)
+        scoring = choosing.choose_loss(loss, options, models, problem, registry)
         floor = None
-        if reference is None and scoring.name == chosen.problem.default_loss:
+        if reference is None:
             advance(0, "the floor")
-            floor = chosen.floor(Random(seed, STREAM), FLOOR_SHARE * 60 * minutes)
+            floor = find_floor(chosen, scoring, gamma, FLOOR_SHARE * 60 * minutes, Random(seed, STREAM))
 
         findings, reference_failure = list[Finding](), None
         for index, target in enumerate(predictors[: len(targets)]):
@@ -96,7 +105,7 @@ def audit(
                     # Time that was lost to a hang or a slow start must not starve the other targets.
                     seconds = max((deadline - clock.now()) / (len(targets) - index), fair_share / 2)
                     trials = Trials(chosen, scoring, target, reference, seed)
-                    findings.append(find_worst_case(trials, seconds, _refiner(prior, always=bool(adversary))))
+                    findings.append(find_worst_case(trials, seconds, _refiner(prior, bool(adversary)), gamma))
             except Failure as failure:
                 if failure.predictor is reference:
                     reference_failure = as_finding(failure)
@@ -107,7 +116,7 @@ def audit(
                 findings.append(Finding(target.name, None, None, 0, why, None))
     notes = sorted(note for predictor in predictors for note in predictor.notes)
     name = reference.name if reference else None
-    return Audit(record(chosen), record(scoring), problem, findings, floor, name, reference_failure, notes)
+    return Audit(record(chosen), record(scoring), problem, findings, floor, name, reference_failure, notes, bounds)
 
 
 def _refiner(prior: type[PriorNetwork], always: bool) -> Refiner:

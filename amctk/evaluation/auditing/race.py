@@ -71,7 +71,7 @@ class Race:
         """Give each round the same time, and half as many candidates. Returns the last round's, best first."""
         with suppress(clock.OutOfTime):
             for rounds in range(max(1, math.ceil(math.log2(len(field) / winners))), 0, -1):
-                self.run(field, self._laps_within(field, self.trials.affordable(deadline) / rounds), deadline)
+                self.run(field, self.laps_within(field, self.trials.affordable(deadline) / rounds), deadline)
                 if rounds > 1:
                     field = _better_half(field)
         most = max(entrant.laps for entrant in field)
@@ -99,7 +99,7 @@ class Race:
             yield entrants[:count]
             entrants = entrants[count:]
 
-    def _laps_within(self, field: Sequence[Candidate], data_sets: float) -> int:
+    def laps_within(self, field: Sequence[Candidate], data_sets: float) -> int:
         """The most laps that all can be brought up to with this many more data sets, and at least one."""
         done = np.bincount([entrant.laps for entrant in field], minlength=MOST_LAPS + 1)
         costs = np.cumsum(done.cumsum()[:-1] * self._lengths)

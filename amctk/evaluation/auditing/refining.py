@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from amctk.engine.gradients import has_true_gradients, jitter
-from amctk.evaluation.auditing.space import Space
 from amctk.evaluation.auditing.trials import Order, Trials
 from amctk.evaluation.measuring import clock
 from amctk.evaluation.measuring.predictors import ModelPredictor
 from amctk.interfaces import LatentSpace, PriorNetwork, Random
+from amctk.minimax.space import Space
 
 STEPS, FEWEST_PAIRS = 24, 8
 FIRST_SPREAD, LAST_SPREAD = 0.8, 0.15

@@ -12,6 +12,8 @@ from torch import Tensor
 from amctk.evaluation.measuring.text import as_text, loss_in_words
 from amctk.files import write_atomically
 from amctk.interfaces import Description, Estimate, Problem, Tasks
+from amctk.minimax.floors import Floor
+from amctk.minimax.gamma import Bounds, in_words
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,17 @@ class Finding:
     """What went wrong, if the target raised, hung, crashed, was too slow, or predicted what cannot be scored."""
     search_se: float | None = None
     """The search's part in the standard error of what was maximized."""
+    prior: list[tuple[float, list[list[float]]]] = field(default_factory=list, repr=False)
+    """Weights and latents. Under Γ the worst case may mix members, and `latent` is then the heaviest."""
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The risk and its standard error, if they were measured."""
+        return None if self.risk is None or self.se is None else Estimate(self.risk, self.se)
 
     def result(self) -> str:
         """The risk with its standard error, as text."""
-        if self.risk is None or self.se is None:
-            return "FAILED" if self.failure else "not measured"
-        return str(Estimate(self.risk, self.se))
+        return str(self.estimate or ("FAILED" if self.failure else "not measured"))
 
 
 @dataclass(frozen=True)
@@ -51,13 +58,15 @@ class Audit:
     loss: dict[str, Any]
     problem: Problem = field(repr=False)
     findings: list[Finding]
-    floor: Estimate | None
-    """The family's lower bound on the minimax risk, if it has one in this loss."""
+    floor: Floor | None
+    """A lower bound on the minimax risk, if the family has one in this loss, or has a likelihood."""
     relative_to: str | None
     reference_failure: Finding | None = None
     """How `relative_to` failed, if it did."""
     notes: list[str] = field(default_factory=list)
     """What to know about how the estimators were fitted and scored."""
+    gamma: Bounds = field(default_factory=dict)
+    """The bounds on prior means that the worst cases and the floor keep to."""
 
     @property
     def risk(self) -> float | None:
@@ -101,8 +110,10 @@ class Audit:
             "Standard errors include the search's.",
             "A search gives a lower estimate of a worst case.",
         ]
+        if self.gamma:
+            sentences.append(f"Worst cases are over the priors with {in_words(self.gamma)}.")
         if self.floor:
-            sentences.append(f"No procedure with the family's symmetries stays below the floor, {self.floor}.")
+            sentences.append(self.floor.claim())
         return " ".join(sentences + self.notes)
 
     def export(self, folder: str | PathLike[str]) -> list[Path]:

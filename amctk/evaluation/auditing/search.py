@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from amctk.evaluation.auditing.race import FIRST_LAP, Candidate, Race
-from amctk.evaluation.auditing.space import Space
 from amctk.evaluation.auditing.trials import Trials
 from amctk.evaluation.measuring import clock
 from amctk.interfaces import Estimate
+from amctk.minimax.space import Space
 
 Refiner = Callable[[Trials, Space, Tensor, float], Tensor]
 """Takes the leading latents and a deadline, and gives latents that may be harder still."""
@@ -32,9 +32,11 @@ SUSPECTED = -1
 
 @dataclass(frozen=True)
 class Found:
-    latent: Tensor
+    latents: Tensor
+    weights: Tensor
+    """Descending. Without Γ, there is one member."""
     se: float
-    """How much the objective at `latent` may differ from what another search would reach."""
+    """How much the objective there may differ from what another search would reach."""
 
 
 class Search:
@@ -48,14 +50,14 @@ class Search:
         """It keeps to `deadline`, except that it may take until `latest` to try the fewest members."""
         at = clock.schedule(deadline)
         champions = [self._alone(k, at(SEARCHES_END * (k + 1) / SEARCHES), latest) for k in range(SEARCHES)]
-        entrants = champions + _candidates(self.trials.family.suspects(), SUSPECTED)
+        entrants = champions + _candidates(self.trials.suspects(), SUSPECTED)
         finalists = list(entrants)
         for centres, end in ((SEARCHES, at(FIRST_POLISH_ENDS)), (1, deadline)):
             self.trials.learn(end)
             newcomers = self._neighbours(finalists[:centres], end)
             entrants += newcomers
             finalists = self.race.halve(finalists + newcomers, 1, end)[:2]
-        return Found(finalists[0].latent, _uncertainty(finalists[0], entrants))
+        return Found(finalists[0].latent[None], torch.ones(1), _uncertainty(finalists[0], entrants))
 
     def _alone(self, origin: int, deadline: float, latest: float) -> Candidate:
         at, drawn = clock.schedule(deadline), list[Candidate]()

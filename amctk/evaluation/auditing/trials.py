@@ -8,10 +8,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from amctk.devices import batch_limit
 from amctk.errors import InputError
 from amctk.evaluation.auditing.control import Control, summaries
 from amctk.evaluation.measuring import clock
-from amctk.evaluation.measuring.predictors import Predictor, batch_limit
+from amctk.evaluation.measuring.predictors import Predictor
 from amctk.interfaces import Loss, ModelFamily, Random, Tasks
 
 STREAM = 2
@@ -45,6 +46,8 @@ class Trials:
     target: Predictor
     reference: Predictor | None
     seed: int
+    hints: Tensor | None = None
+    """Latents that an adversary found hard. They are tried as the family's suspects are."""
 
     def __post_init__(self) -> None:
         self.largest = batch_limit(self.family.size, LARGEST_BATCH)
@@ -52,11 +55,19 @@ class Trials:
         self._streams, self._control = counting(), Control()
         self._simulated = self._fitted = self._simulating_seconds = self._fitting_seconds = 0.0
 
+    def suspects(self) -> Tensor:
+        return torch.cat([self.family.suspects(), *([] if self.hints is None else [self.hints])])
+
     def fresh_stream(self) -> int:
         return next(self._streams)
 
     def random(self) -> Random:
         return Random(self.seed, STREAM, self.fresh_stream())
+
+    def order(self, latents: Tensor, weights: Tensor, count: int) -> Order:
+        """Fresh data sets from a finite prior."""
+        chosen = weights.multinomial(count, replacement=True, generator=self.random().generator)
+        return Order(latents[chosen], self.fresh_stream())
 
     def affordable(self, deadline: float) -> float:
         """How many data sets there is time to score."""
@@ -81,7 +92,7 @@ class Trials:
             raise clock.OutOfTime
         parts = [self.simulate(order) for order in orders]
         tasks, correction = Tasks.join(parts), torch.zeros(())
-        if not is_sound(tasks):
+        if not tasks.is_sound():
             raise InputError(f"The family {self.family.name} simulated data that are not finite.")
         if spares:
             unfitted = [
@@ -101,9 +112,3 @@ class Trials:
         self._simulating_seconds = FADE * self._simulating_seconds + simulated - started
         self._fitting_seconds = FADE * self._fitting_seconds + clock.now() - simulated
         return Scores(objective + correction, risks if self.reference else risks + correction)
-
-
-def is_sound(tasks: Tasks) -> bool:
-    """Whether nothing is infinite, and only features are missing."""
-    features = not (tasks.x.isinf().any() or tasks.new_x.isinf().any())
-    return features and all(values.isfinite().all() for values in (tasks.y, tasks.mean, tasks.noise_sd.log()))

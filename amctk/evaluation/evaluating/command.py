@@ -6,12 +6,12 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from amctk.devices import choose_device, split
+from amctk.devices import batch_limit, choose_device, split
 from amctk.errors import InputError
 from amctk.evaluation.evaluating.comparing import compare
 from amctk.evaluation.evaluating.results import MODEL, Evaluation, Example
 from amctk.evaluation.measuring import choosing
-from amctk.evaluation.measuring.predictors import ModelPredictor, Predictor, batch_limit, that_load
+from amctk.evaluation.measuring.predictors import ModelPredictor, Predictor, that_load
 from amctk.evaluation.measuring.text import loss_in_words
 from amctk.interfaces import Loss, ModelFamily, Problem, Random, Scenario, Symmetry, Tasks
 from amctk.model import Model

@@ -9,12 +9,15 @@ from typing import Any
 
 import torch
 
+from amctk.engine.settings import Constraints
 from amctk.errors import InputError, unknown
 from amctk.evaluation.measuring.estimators import EstimatorPredictor, question_of
 from amctk.evaluation.measuring.fitting import Import
 from amctk.evaluation.measuring.predictors import ModelPredictor, Predictor
 from amctk.interfaces import Component, Loss, ModelFamily, Problem, Symmetry
+from amctk.minimax.gamma import Bounds
 from amctk.model import Model
+from amctk.options import validate
 from amctk.registry import Kind, Registry, build, recall
 
 
@@ -98,6 +101,13 @@ def choose_loss(
             f"The loss {chosen.name!r} cannot score {problem}. Its usual loss is {problem.default_loss!r}.{needs}"
         )
     return chosen
+
+
+def choose_gamma(options: Mapping[str, Any], family: ModelFamily, models: Sequence[Model]) -> Bounds:
+    """The bounds of the first model that was trained on this family, with those among dotted `options` on top."""
+    trained = next((model.config for model in models if model.config["family"]["name"] == family.name), {})
+    stated = {key.removeprefix("gamma."): value for key, value in options.items() if key.startswith("gamma.")}
+    return validate(Constraints, {"gamma": trained.get("gamma", {}) | stated}).gamma
 
 
 def common_problem(problem: Problem, predictors: Sequence[Predictor]) -> Problem:

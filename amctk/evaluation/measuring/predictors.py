@@ -12,21 +12,12 @@ from torch import Tensor
 
 from amctk.devices import chunk_slices, cores
 from amctk.errors import InputError
-from amctk.interfaces import Loss, Problem, Size, Tasks
+from amctk.interfaces import Loss, Problem, Tasks
 from amctk.procedure import Procedure
 from amctk.procedure.many import predict_tasks
 
 LARGEST_LOSS = 1e30
 """A loss beyond this is an overflow in all but name, and would soon be one in a sum of squares."""
-BATCH_CELLS, MOST_CELLS = 12_000_000, 50_000_000
-
-
-def batch_limit(size: Size, most: int) -> int:
-    """How many data sets of this size to hold at once, up to `most`."""
-    cells = (size.n + size.test_points) * (size.p + 1)
-    if cells > MOST_CELLS:
-        raise InputError(f"Data sets of {size.n:,} by {size.p:,} are too large: the limit is {MOST_CELLS:,} cells.")
-    return max(2, min(most, BATCH_CELLS // cells))
 
 
 class Failure(InputError):

@@ -1,10 +1,9 @@
-"""The latents that an audit searches, and the ways to get from one to another."""
+"""The latents that audits and solvers search, and the ways to get from one to another."""
 
 import torch
 from torch import Tensor
 
-from amctk.evaluation.auditing.trials import is_sound
-from amctk.evaluation.measuring.predictors import batch_limit
+from amctk.devices import batch_limit
 from amctk.interfaces import ModelFamily, Random
 
 SMALL = 32
@@ -34,7 +33,26 @@ class Space:
         """From the broad prior, with a share stretched toward the faces and corners of the box."""
         broad = self.family.broad_latents(count, random)
         wide = self.clip(broad * random.log_uniform(count, 1, 1, low=1.5, high=20))
-        return torch.where(random.chance(count, 1, 1, of=0.4 if self.is_small else 0.1), wide, broad)
+        stretched = random.chance(count, 1, 1, of=0.6 if self.is_small else 0.1)
+        if self.is_small:  # worst cases often have some parameters at a bound, and the rest well inside
+            stretched = stretched & random.chance(*broad.shape, of=random.uniform(count, 1, 1, low=0.3, high=1.3))
+        return torch.where(stretched, wide, broad)
+
+    def around(self, latents: Tensor, count: int, random: Random) -> Tensor:
+        """Copies of `latents` in which some coordinates have moved at random, or toward those of a stranger.
+
+        Most move only a few, which lets them follow an edge. A quarter are strangers outright.
+        """
+        starts, strangers = latents[random.integers(count, below=len(latents))], self.draw(count, random)
+        shape, each = starts.shape, (count, 1, 1)
+        at_random = random.log_uniform(*each, low=0.05, high=3) * random.normal(*shape)
+        toward = (strangers - starts) * random.uniform(*each, high=1.5).clamp_max(1)
+        tickets = random.uniform(*shape)
+        moves = (tickets < random.log_uniform(*each, low=1 / (self.centre.numel() + 3), high=1)) | (
+            tickets == tickets.amin((1, 2), keepdim=True)
+        )
+        moved = starts + moves * random.pick([at_random, toward], [1, 1], each)
+        return self.clip(random.pick([moved, strangers], [3, 1], each))
 
     def neighbours(self, latent: Tensor, random: Random) -> Tensor:
         """Latents one move away, with the likeliest gains first."""
@@ -65,6 +83,6 @@ class Space:
         random = Random(0)
         corners = reach * random.signs(batch_limit(self.family.size, 32), *self.family.latent_shape)
         try:
-            return is_sound(self.family.simulate(corners, self.family.size, random))
+            return self.family.simulate(corners, self.family.size, random).is_sound()
         except (ArithmeticError, ValueError, RuntimeError):  # as when a rate overflows, or a matrix is singular
             return False
