@@ -36,6 +36,7 @@ def a_fit_takes_a_millisecond(monkeypatch):
 
     charge(EstimatorPredictor, "predict", lambda self, tasks, *_: len(tasks) / 1000)
     charge(ModelPredictor, "forward", lambda self, tasks: len(tasks) / 1000)
+    charge(ModelPredictor, "predict", lambda self, tasks, *_: len(tasks) / 1000)
     charge(Trials, "simulate", lambda self, order, *_: len(order.latents) / 10_000)
     charge(bayes._Sampler, "risks", lambda *_: 0.02)
     monkeypatch.setattr(clock, "now", lambda: elapsed.seconds)
