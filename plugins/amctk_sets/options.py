@@ -27,7 +27,7 @@ class SetsOptions(EquivariantArchitecture.Options):
     inputs: tuple[Literal["weights", "categorical", "treatment", "censored"], ...] = ()
     """What it is told beside x and y. Follows the family."""
     ranks: bool = False
-    """Whether numbers are estimated from ranks, ties and spacings too. By default, unless bare x has known units."""
+    """Whether numbers are estimated from ranks, ties and spacings too. Not for a bare x in known units."""
     quantiles: bool = False
     """Whether it predicts distributions. Follows the family."""
     batch_size: int = Field(default=256, ge=2)
