@@ -24,12 +24,11 @@ def write_run_report(closing: Closing, curve: Sequence[tuple[int, float]], title
     prior = standing.prior
     grouping = "Members with much the same truth are counted together, and the most central one is described."
     across = "Bars are two standard errors. Below each is how the prior's weight is spread."
+    profile = plot_profile(standing.profile, standing) if standing.profile else None
     sections = [
         Section("Standing", " ".join(standing.verdict()), standing.table()),
         Section(prior.title, grouping, prior.table(), _plot_members(prior)),
-        Section(
-            "Risk across the family", across, figure=standing.profile and plot_profile(standing.profile, standing)
-        ),
+        Section("Risk across the family", across, figure=profile),
         Section("Average risk", " ".join(["All see the same data sets.", *closing.notes]), closing.table()),
         Section("Training", "The mean loss against the prior of the moment.", figure=_plot_curve(curve, standing)),
     ]
