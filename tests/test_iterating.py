@@ -64,8 +64,13 @@ def test_init_allows_new_weights_but_not_other_shapes(train):
     assert_same(deeper["layers.0"], weights(parent)["layers.0"])
     with pytest.raises(InputError, match=r"change of arch\.width"):
         train(init=parent, options={"arch.width": 3})
-    with pytest.raises(InputError, match="keeps the model's arch"):
+    with pytest.raises(InputError, match="cannot start the arch 'fourmodule'"):
         train("sparse-linear", "fourmodule", init=parent)
+
+
+def test_options_that_followed_a_models_family_follow_the_new_one(train):
+    arch = Model.load(train("sparse-logistic", init="linear-s1", steps=1)).config["arch"]
+    assert (arch["link"], arch["atoms"]) == ("logit", "linear")
 
 
 def test_an_architecture_object_gives_its_weights_and_is_not_changed(train):

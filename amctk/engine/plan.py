@@ -27,28 +27,27 @@ def plan_new_run(
 ) -> tuple[Players, Checkpoint]:
     """The players, and the point that they start from."""
     settings, objects, ancestors = gather_settings(config, overrides), dict(given), []
-    arch = given.get("arch")
+    arch, parent = given.get("arch"), None
     if settings.init is not None:
         if arch is not None:
             raise InputError("Both init and the arch object give the first weights. Pass only one.")
         parent = Model.load(settings.init, registry)
         settings = gather_settings(config, overrides, inherited=parent.config)
-        if settings.arch["name"] != parent.config["arch"]["name"]:
-            raise InputError(f"--init keeps the model's arch, which is {parent.config['arch']['name']!r}.")
         recalled = recall(parent.provenance.ticket).items()
         kept = {kind: part for kind, part in recalled if part.name == getattr(settings, kind)["name"]}
-        objects = kept | objects | {"arch": parent.procedure.architecture}
+        arch = parent.procedure.architecture
+        objects = kept | objects | ({"arch": arch} if arch.name == settings.arch["name"] else {})
         ancestors = [{"model": settings.init, "config": parent.config}, *parent.provenance.ancestors]
     elif isinstance(arch, EquivariantArchitecture) and not is_as_made(arch):
         # Its weights were chosen for the options that it has, so none of them may follow the family.
         settings = settings.model_copy(update={"arch": record(arch) | settings.arch})
 
     with building(settings):
-        players = assemble(settings, registry, objects)
+        players = assemble(settings, registry, objects, parent.procedure if parent else None)
+    if isinstance(arch, EquivariantArchitecture):
+        _take_weights(players.procedure.architecture, arch)
     rehearse(players, device)
     _ = players.nature  # it may refuse, and nothing has been written yet
-    if isinstance(start := objects.get("arch"), EquivariantArchitecture):
-        _take_weights(players.procedure.architecture, start)
     parts = (players.family, players.procedure.architecture, players.prior, players.loss)
     versions = {part.kind: part.saved_version for part in parts}
     provenance = Provenance(versions, ancestors, remember(objects, registry))
@@ -74,6 +73,8 @@ def _take_weights(architecture: EquivariantArchitecture, source: EquivariantArch
     shared = {name: tensor for name, tensor in offered.items() if name in own}
     if (shared or not offered) and all(own[name].shape == tensor.shape for name, tensor in shared.items()):
         architecture.load_state_dict(shared, strict=False)
+    elif source.name != architecture.name:
+        raise InputError(f"--init cannot start the arch {architecture.name!r} from the weights of {source.name!r}.")
     elif not is_as_made(source):
         changed = [f"arch.{key}" for key, value in record(architecture).items() if record(source)[key] != value]
         raise InputError(f"The first weights do not fit after the change of {', '.join(changed) or 'layers'}.")

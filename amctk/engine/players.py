@@ -49,8 +49,13 @@ class Players:
         return f"Learning {self.family.problem}: " + ", ".join(f"{part.kind} {part.name}" for part in parts) + "."
 
 
-def assemble(settings: Settings, registry: Registry, given: Mapping[str, Component]) -> Players:
-    """Build what `settings` name. Objects in `given`, by kind, stand in for registered classes."""
+def assemble(
+    settings: Settings, registry: Registry, given: Mapping[str, Component], parent: Procedure | None = None
+) -> Players:
+    """Build what `settings` name. Objects in `given`, by kind, stand in for registered classes.
+
+    The architecture's options that are not set are those of the `parent`, whose weights it is to start from.
+    """
 
     def chosen(base: type[Kind], default: Callable[[], str] = str) -> tuple[type[Kind] | Kind, dict[str, Any]]:
         options = dict(getattr(settings, base.kind))
@@ -70,7 +75,8 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
         )
         # Always from the class, as when the saved model is loaded.
         found = source if isinstance(source, type) else type(source)
-        architecture = build(found, found.defaults(problem, family.size) | options).float()
+        inherited = _inherited_options(parent, found, family) if parent else {}
+        architecture = build(found, found.defaults(problem, family.size) | inherited | options).float()
         prior = build(*chosen(PriorNetwork))
         space = LatentSpace(family.latent_shape, family.broad_latents, Bayes.of(family, loss) is not None)
         prior.setup(space, Random(settings.seed))
@@ -88,6 +94,19 @@ def assemble(settings: Settings, registry: Registry, given: Mapping[str, Compone
         resolved[key] = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or rate})
     procedure = Procedure(architecture, problem)
     return Players(family, prior.float(), procedure, loss, settings.model_copy(update=resolved))
+
+
+def _inherited_options(
+    parent: Procedure, heir: type[EquivariantArchitecture], family: ModelFamily
+) -> dict[str, Any]:
+    """The parent's options that `heir` has, but for those that followed its problem and so follow the new one.
+
+    The form of the signal stays as it was, because it decides the shapes of weights.
+    """
+    before = parent.architecture.defaults(parent.problem, family.size)
+    after = heir.defaults(replace(family.problem, form=parent.problem.form), family.size)
+    own = {key: value for key, value in record(parent.architecture).items() if key in heir.Options.model_fields}
+    return own | {key: value for key, value in after.items() if key in before and own.get(key) == before[key]}
 
 
 def is_as_made(architecture: EquivariantArchitecture) -> bool:

@@ -100,8 +100,10 @@ def gather_settings(
         else:
             values[key] = value
     if inherited:
+        # The architecture's options wait for the family, which some of them follow.
+        _table(values, "arch").setdefault("name", inherited["arch"]["name"])
         # A loss was chosen for its family, so it is kept only if the family is.
-        for kind in ("arch", "family", "loss"):
+        for kind in ("family", "loss"):
             if _table(values, kind).get("name", inherited[kind]["name"]) != inherited[kind]["name"]:
                 break
             values[kind] = inherited[kind] | values[kind]
