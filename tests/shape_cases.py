@@ -7,7 +7,7 @@ import torch
 from jaxtyping import TypeCheckError, jaxtyped
 from shape_checker import check
 
-from amctk import EquivariantArchitecture, Loss, ModelFamily, Random, Size, Tasks
+from amctk import LEVELS, EquivariantArchitecture, Loss, ModelFamily, Random, Size, Tasks
 from amctk.registry import Registry
 from amctk.testing import Case
 from amctk.testing.subjects import subjects
@@ -54,7 +54,9 @@ def test_an_architecture_on_each_problem(name):
 def test_a_loss_on_each_problem(name):
     for subject in subjects(REGISTRY.find(Loss, name)(), Size(9, 3), None):
         data = Case(problem=subject.problem).data()
-        predictions = data.mean[..., None].expand(-1, -1, 20) if subject.problem.distribution else data.mean
+        predictions = data.mean if data.average is None else torch.cat([data.mean, data.average[:, None]], 1)
+        if subject.problem.distribution:
+            predictions = predictions[..., None].expand(-1, -1, 1 + len(LEVELS))
         assert (
             holding_to(Loss, subject.checked.with_options(), "__call__")
             .__call__(predictions, data)

@@ -51,6 +51,18 @@ class Versatile(Arch):
         return Versatile.decode(self, state, new_x)[..., None] + doubt.new_tensor([0.5, *LEVELS]) - 0.5
 
 
+class Lopsided(Arch):
+    """Claims that the arms' labels do not matter, but looks only at the treated one."""
+
+    symmetries = Symmetry.ROWS | Symmetry.FEATURES | Symmetry.ARMS
+    scope = Scope(targets=("effect",), inputs=("treatment",))
+
+    def encode(self, x, y, treatment):
+        return (treatment * y.exp()).mean(1, keepdim=True)
+
+    decode = Versatile.decode
+
+
 class Family(ModelFamily):
     problem = Problem("linear", sign_symmetric=True)
     latent_shape = (1, 1)
@@ -130,6 +142,7 @@ FAULTS = [
     ("ignores_row_order", spoil(Arch, "encode", lambda state, x, y: state + y[:, :1, None])),
     ("ignores_feature_order", spoil(Arch, "encode", lambda state, *_: state.cumsum(1))),
     ("is_odd_in_the_outcome", spoil(Arch, "decode", lambda out, *_: out + 1)),
+    ("is_odd_in_the_treatment", Lopsided()),
     ("predicts_at_each_new_point", spoil(Versatile, "distribution", lambda out, *_: out[..., 1:])),
     ("keeps_to_the_outcomes_range", spoil(Versatile, "decode", lambda out, *_: out + 1)),
     ("orders_its_quantiles", spoil(Versatile, "distribution", lambda out, *_: out[..., [0, *range(19, 0, -1)]])),

@@ -65,7 +65,8 @@ def orders_its_quantiles(procedure: Procedure, case: Case) -> None:
         data = case.data()
         summaries, means = procedure.solve(data), procedure(data.x, data.y, data.new_x, **data.inputs())
         require((summaries[..., 1:].diff() >= -1e-9).all(), "A quantile lies below that of a lower level.")
-        require_close(summaries[..., 0], means, "The mean from distribution differs from that from decode.")
+        problem = "The mean from distribution differs from that from decode."
+        require_close(data.without_average(summaries)[..., 0], means, problem)
 
 
 def ignores_row_order(procedure: Procedure, case: Case) -> None:
@@ -95,14 +96,30 @@ def is_odd_in_the_outcome(procedure: Procedure, case: Case) -> None:
         def undo(flipped: Tensor) -> Tensor:
             if problem.units == "none":
                 return flipped
-            if problem.distribution:
-                flipped = torch.cat([flipped[..., :1], flipped[..., 1:].flip(-1)], -1)
-            return float(problem.discrete and problem.units == "level") - flipped
+            return float(problem.discrete and problem.units == "level") - _from_the_other_end(flipped, case)
 
         opposite = flip_some(case.data(), problem, -torch.ones(case.tasks, 1))
         require_same(
             procedure, case, opposite, "The opposite outcomes did not give the opposite predictions.", undo
         )
+
+
+def is_odd_in_the_treatment(procedure: Procedure, case: Case) -> None:
+    data = case.data()
+    if Symmetry.ARMS in procedure.architecture.symmetries and case.problem.target == "effect":
+        assert data.treatment is not None
+        swapped, problem = (
+            replace(data, treatment=1 - data.treatment),
+            "Swapping the arms did not negate the effect.",
+        )
+        require_same(procedure, case, swapped, problem, lambda effects: -_from_the_other_end(effects, case))
+
+
+def _from_the_other_end(predictions: Tensor, case: Case) -> Tensor:
+    """With any quantiles in reverse order, as negating leaves them."""
+    if not case.problem.distribution:
+        return predictions
+    return torch.cat([predictions[..., :1], predictions[..., 1:].flip(-1)], -1)
 
 
 def follows_relabelled_classes(procedure: Procedure, case: Case) -> None:
@@ -154,7 +171,7 @@ def keeps_new_points_apart(procedure: Procedure, case: Case) -> None:
     if case.problem.target != "numbers":
         data = case.data()
         alone, together = procedure.solve(replace(data, new_x=data.new_x[:, :1])), procedure.solve(data)[:, :1]
-        require_close(alone, together, "A prediction depends on the other new points.")
+        require_close(alone[:, :1], together, "A prediction depends on the other new points.")
 
 
 def has_finite_gradients(procedure: Procedure, case: Case) -> None:
@@ -186,6 +203,7 @@ CHECKS = [
     ignores_row_order,
     ignores_feature_order,
     is_odd_in_the_outcome,
+    is_odd_in_the_treatment,
     follows_relabelled_classes,
     ignores_the_labels_of_levels,
     takes_no_weights_as_ones,

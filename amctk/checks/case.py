@@ -51,7 +51,7 @@ class Case:
         if problem.target == "numbers":
             truth = random.uniform(self.tasks, problem.numbers)
             return Tasks.from_numbers(tasks.x, truth, tasks.y if problem.outcome else None, **tasks.inputs())
-        return tasks
+        return replace(tasks, average=mean[:, : self.n].mean(1)) if problem.average else tasks
 
     def _inputs(self, random: Random) -> dict[str, Tensor]:
         drawn = {

@@ -29,6 +29,8 @@ def has_the_stated_shapes(family: ModelFamily, case: Case) -> None:
         shapes["mean"] = (points, max(2, tasks.mean.shape[-1]))
     if problem.distribution and problem.target == "mean":
         shapes["new_y"] = (points,)
+    if problem.average:
+        shapes["average"] = ()
     shapes |= {name: (p,) if name == "categorical" else (n,) for name in problem.inputs}
     for name, shape in shapes.items():
         require_shape(getattr(tasks, name), (case.tasks, *shape), f"Tasks.{name}")

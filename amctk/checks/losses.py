@@ -12,7 +12,8 @@ from amctk.interfaces import LEVELS, Loss, Symmetry
 
 def _guess(case: Case, wildness: float = 1.0) -> Tensor:
     """Valid predictions, which are the truth at a `wildness` of 0."""
-    mean, problem = case.data().mean, case.problem
+    data, problem = case.data(), case.problem
+    mean = data.mean if data.average is None else torch.cat([data.mean, data.average[:, None]], 1)
     errors = wildness * case.random(1).normal(*mean.shape)
     if problem.outcome == "classes":
         guess = (mean.log() + errors).softmax(-1)
@@ -47,6 +48,7 @@ def ignores_the_units_of_y(loss: Loss, case: Case) -> None:
         converted = replace(
             data, y=5 * data.y + 2, new_y=new_y, mean=5 * data.mean + shift, noise_sd=5 * data.noise_sd
         )
+        converted = converted if data.average is None else replace(converted, average=5 * data.average)
         problem = "New units for y changed the loss, so an adversary could win by scale. Divide by noise_sd."
         require_close(loss(5 * _guess(case) + shift, converted), loss(_guess(case), data), problem)
 

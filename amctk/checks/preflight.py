@@ -25,7 +25,10 @@ def check_before_training(family: ModelFamily, prior: PriorNetwork, procedure: P
     with _blaming(procedure.architecture):
         predictions = procedure.solve(tasks)
         summaries = [1 + len(LEVELS)] * family.problem.distribution
-        require_shape(predictions, (*tasks.mean.shape, *summaries), "The result of decode")
+        count, outputs, *classes = tasks.mean.shape
+        require_shape(
+            predictions, (count, outputs + family.problem.average, *classes, *summaries), "The result of decode"
+        )
     with _blaming(loss):
         require_shape(loss(predictions, tasks), (case.tasks,), "The loss")
 

@@ -27,6 +27,8 @@ class Scope:
     """Whether it can use the units that a family knows. It then gets those data unstandardized."""
     contrasts: bool = False
     """Whether it defines `contrast_variances`. If not, bands around effects come from refits."""
+    averages: bool = False
+    """Whether, asked about no points, it gives an effect's average over the fitted rows."""
 
     def lacks(self, problem: Problem) -> str | None:
         """What keeps it from serving `problem`, if anything."""
@@ -34,6 +36,8 @@ class Scope:
             return f"it cannot estimate {problem}"
         if problem.distribution and not self.distributions:
             return "it does not predict distributions"
+        if problem.average and not self.averages:
+            return "it does not estimate an effect's average"
         refused = [name for name in problem.inputs if name not in self.inputs]
         return f"it does not take {' or '.join(refused)}" if refused else None
 

@@ -15,7 +15,7 @@ LEVELS = (0.001, 0.005, 0.01, 0.025, *(twentieth / 20 for twentieth in range(1, 
 
 
 class Symmetry(Flag):
-    """Changes to the data that a procedure should follow. An architecture declares the first three."""
+    """Changes to the data that a procedure should follow. An architecture declares the first four."""
 
     NONE = 0
     ROWS = auto()
@@ -24,6 +24,8 @@ class Symmetry(Flag):
     """The order of the features does not matter, and any p will do."""
     SIGN = auto()
     """Negating y negates the predictions. For a binary outcome, 0 and 1 change places."""
+    ARMS = auto()
+    """Swapping a treatment's two arms negates its effect."""
     X_SHIFT = auto()
     """No feature's origin is known."""
     X_SCALE = auto()
@@ -72,6 +74,8 @@ class Problem(Signal):
     They follow y or, with no outcome, the columns of x in turn."""
     distribution: bool = False
     """Whether to predict quantiles too: of a new outcome, or else of the unknown target."""
+    average: bool = False
+    """Whether to estimate an effect's average over the fitted rows too. A loss gets it as one more point."""
     symmetries: Symmetry = None  # type: ignore[assignment]
     """By default, the order of rows and features, and all units that can vary. With no outcome, only the rows."""
     inputs: tuple[Input, ...] = ()
@@ -102,6 +106,8 @@ class Problem(Signal):
             raise ValueError("A censored y is a lower bound, so it needs a numeric outcome and no sign symmetry.")
         if self.outcome == "classes" and self.target != "mean":
             raise ValueError('The target for classes is "mean": the probability of each.')
+        if (self.average or Symmetry.ARMS in symmetries) and self.target != "effect":
+            raise ValueError('An average and Symmetry.ARMS are for the target "effect".')
         if self.distribution and self.target == "mean" and self.discrete:
             raise ValueError("Probabilities are a distribution already, so leave distribution=False.")
 

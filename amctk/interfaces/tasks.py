@@ -43,6 +43,8 @@ class Tasks:
     """0 or 1."""
     censored: Float[Tensor, "tasks n"] | None = None
     """1 where the outcome is only known to exceed `y`, and else 0. `mean` and `new_y` are never censored."""
+    average: Float[Tensor, " tasks"] | None = None
+    """The mean of the true effect over the rows of `x`. Predictions then end with one more point, for it."""
 
     @classmethod
     def from_rows(
@@ -96,8 +98,13 @@ class Tasks:
         features = not (self.x.isinf().any() or self.new_x.isinf().any())
         return features and all(values.isfinite().all() for values in (self.y, self.mean, self.noise_sd.log()))
 
+    def without_average(self, predictions: Tensor) -> Tensor:
+        """The predictions whose truth is `mean`."""
+        return predictions if self.average is None else predictions[:, : self.mean.shape[1]]
+
     def errors(self, predictions: Tensor) -> Float[Tensor, "tasks ..."]:
         """Distances from the truth, in noise standard deviations. Of a distribution, its mean counts."""
+        predictions = self.without_average(predictions)
         means = predictions[..., 0] if predictions.dim() > self.mean.dim() else predictions
         return (means - self.mean) / self.noise_sd.view(-1, *[1] * (self.mean.dim() - 1))
 

@@ -91,6 +91,13 @@ class Procedure(nn.Module):
         predictions = fit.outcomes.predictions(outputs, fit.features.shown).to(new_x.dtype)
         return class_probabilities(predictions, fit.classes) if fit.classes else predictions
 
+    def answer(self, fit: Fit, new_x: Tensor, distribution: bool, average: bool) -> Tensor:
+        """`predict`, with an effect's `average` as one more point if it is asked for."""
+        predictions = self.predict(fit, new_x, distribution)
+        return (
+            torch.cat([predictions, self.predict(fit, new_x[:, :0], distribution)], 1) if average else predictions
+        )
+
     def contrast_variances(self, fit: Fit, new_x: Tensor, weights: Tensor) -> Tensor:
         """(tasks · questions, contrasts): the posterior variance of sums of means, in the outcome's units.
 
@@ -111,7 +118,8 @@ class Procedure(nn.Module):
 
     def solve(self, tasks: Tasks) -> Tensor:
         """The predictions that a loss scores: distributions, if the problem asks for them."""
-        return self.predict(self.fit(tasks.x, tasks.y, **tasks.inputs()), tasks.new_x, self.problem.distribution)
+        fit = self.fit(tasks.x, tasks.y, **tasks.inputs())
+        return self.answer(fit, tasks.new_x, self.problem.distribution, tasks.average is not None)
 
     def _spread(self, values: Tensor, questions: int, mirrored: bool) -> Tensor:
         """In the working type, once for each data set that the architecture is given."""

@@ -20,7 +20,11 @@ CPU_BATCHES, GPU_BATCHES = 2, 64
 
 
 def predict_each(
-    procedure: Procedure, sets: Sequence[DataSet], new_x: Sequence[Array], distribution: bool = False
+    procedure: Procedure,
+    sets: Sequence[DataSet],
+    new_x: Sequence[Array],
+    distribution: bool = False,
+    average: bool = False,
 ) -> list[Array]:
     """What `Fitted` predicts for each data set at its own new rows. Small ones of one shape are fitted together."""
     results: dict[int, Array] = {}
@@ -39,10 +43,14 @@ def predict_each(
     @torch.inference_mode()
     def predict(places: list[int]) -> dict[int, Array]:
         data, points = zip(*(ready[place] for place in places), strict=True)
-        predictions = procedure.predict(
-            fit_alike(procedure, data), as_tensor(procedure, np.stack(points)), distribution
+        predictions = procedure.answer(
+            fit_alike(procedure, data), as_tensor(procedure, np.stack(points)), distribution, average
         )
         return dict(zip(places, predictions.cpu().numpy(), strict=True))
+
+    def predict_alone(place: int) -> Array:
+        fitted, x = Fitted(procedure, sets[place]), new_x[place]
+        return np.concatenate([fitted.predict(rows, distribution) for rows in [x, *[x[:0]] * average]])
 
     loads = [footprint_of(data, len(x)) * (data.classes or 1) for data, x in zip(sets, new_x, strict=True)]
     most = BATCH_FOOTPRINT * (CPU_BATCHES if procedure.working_type.is_cpu else GPU_BATCHES)
@@ -55,10 +63,7 @@ def predict_each(
         batches += chunks(places, max(fitting, most // max(loads[place] for place in places)))
     for part in spread(predict, batches):
         results |= part
-    return [
-        results[place] if place in results else Fitted(procedure, data).predict(new_x[place], distribution)
-        for place, data in enumerate(sets)
-    ]
+    return [results[place] if place in results else predict_alone(place) for place in range(len(sets))]
 
 
 def predict_tasks(procedure: Procedure, tasks: Tasks, distribution: bool = False) -> Tensor:
@@ -68,9 +73,8 @@ def predict_tasks(procedure: Procedure, tasks: Tasks, distribution: bool = False
         return _predict_prepared(procedure, tasks, distribution)
     batch = (tasks if ready.all() else tasks[ready]).map(lambda tensor: tensor.to(procedure.working_type.device))
     with torch.no_grad():
-        direct = procedure.predict(
-            procedure.fit(batch.x, batch.y, **batch.inputs()), batch.new_x, distribution
-        ).cpu()
+        fit = procedure.fit(batch.x, batch.y, **batch.inputs())
+        direct = procedure.answer(fit, batch.new_x, distribution, tasks.average is not None).cpu()
     predictions = direct.new_empty(len(tasks), *direct.shape[1:])
     predictions[ready] = direct
     if not ready.all():
@@ -90,4 +94,5 @@ def _predict_prepared(procedure: Procedure, tasks: Tasks, distribution: bool) ->
         DataSet(**dict(zip(fields, own, strict=True)), classes=classes)
         for own in zip(*fields.values(), strict=True)
     ]
-    return torch.from_numpy(np.stack(predict_each(procedure, sets, new_x, distribution))).to(tasks.x.dtype)
+    predictions = predict_each(procedure, sets, new_x, distribution, tasks.average is not None)
+    return torch.from_numpy(np.stack(predictions)).to(tasks.x.dtype)

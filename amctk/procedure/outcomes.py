@@ -109,4 +109,5 @@ def flip_some(tasks: Tasks, problem: Problem, signs: Tensor) -> Tasks:
     if problem.outcome is None:
         return replace(tasks, x=tasks.x * signs[..., None], mean=mean)
     new_y = None if tasks.new_y is None else flip(tasks.new_y, pivot)
-    return replace(tasks, y=flip(tasks.y, pivot), mean=mean, new_y=new_y)
+    average = None if tasks.average is None else tasks.average * signs[:, 0]
+    return replace(tasks, y=flip(tasks.y, pivot), mean=mean, new_y=new_y, average=average)

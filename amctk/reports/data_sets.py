@@ -13,6 +13,7 @@ def plot_data_set(panel: Axes, task: Tasks, problem: Problem, predictions: Tenso
     truth = task.mean[0].numpy()
     if predictions is not None and predictions.dim() > truth.ndim:
         predictions = predictions[..., 0]  # a distribution's mean
+    predictions = None if predictions is None else predictions[: len(truth)]  # without an effect's average
     if problem.target == "numbers":
         places = np.arange(1, len(truth) + 1)
         panel.scatter(places, truth, 30, "0.6", linewidths=0, label="true")

@@ -33,6 +33,7 @@ def kinds_of_problem(p: int = 10) -> list[Problem]:
         Problem(inputs=("censored",)),
         Problem(distribution=True),
         Problem(target="effect"),
+        Problem(target="effect", distribution=True, average=True, inputs=("weights", "categorical")),
         Problem(target="numbers", units="difference", distribution=True, inputs=("weights", "treatment")),
         Problem(outcome=None, target="numbers", numbers=2, symmetries=Symmetry.ROWS | Symmetry.X_UNITS),
         Problem(outcome=None, target="numbers", numbers=p, symmetries=Symmetry.ROWS | Symmetry.FEATURES),

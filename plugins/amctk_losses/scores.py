@@ -68,5 +68,5 @@ def pinball(predictions: Tensor, tasks: Tasks, tail_emphasis: float = 0.0) -> Te
     levels = predictions.new_tensor(LEVELS)
     edges = torch.cat([0 * levels[:1], (levels[1:] + levels[:-1]) / 2, 1 + 0 * levels[:1]])
     shares = edges.diff() / (levels * (1 - levels)) ** tail_emphasis
-    errors = outcomes[..., None] - predictions[..., 1:]
+    errors = outcomes[..., None] - tasks.without_average(predictions)[..., 1:]
     return tasks.total((errors * levels - errors.clamp_max(0)) @ (shares / shares.sum())) / tasks.noise_sd

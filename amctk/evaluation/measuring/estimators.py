@@ -97,7 +97,7 @@ class EstimatorPredictor(Predictor):
 
 
 def question_of(problem: Problem) -> Question:
-    return Question(problem.outcome, problem.target, LEVELS if problem.distribution else ())
+    return Question(problem.outcome, problem.target, LEVELS if problem.distribution else (), problem.average)
 
 
 def _data_sets(tasks: Tasks) -> list[DataSet]:

@@ -76,6 +76,7 @@ def examine(name: str, estimator: Any, question: Question) -> Traits:
     if reason := mismatch(model, question):
         return Traits(refusal=f"{name} {reason}")
     quantiles = question.target != "numbers" and hasattr(model, "predict_quantiles")
+    quantiles &= not question.average or hasattr(model, "average_interval")
     return Traits(takes_weights=bool(weight_keyword(model)), gives_quantiles=quantiles)
 
 

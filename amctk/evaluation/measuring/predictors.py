@@ -89,7 +89,7 @@ class ModelPredictor(Predictor):
         """Predictions with gradients, to steer a search. They skip the preparation that `predict` gives a table."""
         tasks = tasks.map(lambda tensor: tensor.to(self.device))
         fit = self.procedure.fit(tasks.x, tasks.y, **tasks.inputs())
-        return self.procedure.predict(fit, tasks.new_x, self.problem.distribution).cpu()
+        return self.procedure.answer(fit, tasks.new_x, self.problem.distribution, self.problem.average).cpu()
 
     def predict(self, tasks: Tasks, deadline: float = math.inf) -> Tensor:
         cells = 2 * self.procedure.architecture.recipe.chunk_cells  # no activations are kept for a backward pass

@@ -19,6 +19,7 @@ class Question:
     target: str
     levels: tuple[float, ...]
     """Of the quantiles to predict after the mean, if any."""
+    average: bool = False
 
     @property
     def wants_probabilities(self) -> bool:
@@ -97,7 +98,8 @@ def answer(model: Any, data: DataSet, question: Question) -> Array:
     """Fit `model`, and give what a loss scores."""
     try:
         _fit(model, data, question)
-        return _read(model, data, question)
+        predictions = _read(model, data, question)
+        return np.concatenate([predictions, _average(model, data, question)]) if question.average else predictions
     except (ValueError, IndexError):
         # Most classifiers refuse a single class, and a Poisson regression refuses all zeros.
         if question.target == "mean" and not question.levels and (data.y == data.y[0]).all():
@@ -138,6 +140,17 @@ def _read(model: Any, data: DataSet, question: Question) -> Array:
     if question.levels:
         return np.column_stack([predictions, model.predict_quantiles(data.new_x.copy(), question.levels)])
     return predictions
+
+
+def _average(model: Any, data: DataSet, question: Question) -> Array:
+    """One more point: `average_` or else the mean prediction, with quantiles from `average_interval`."""
+    own = getattr(model, "average_", None)
+    mean = np.average(model.predict(data.x.copy()), weights=data.inputs.get("weights")) if own is None else own
+    ends = [
+        mean if level == 0.5 else model.average_interval(abs(2 * level - 1))[level > 0.5]
+        for level in question.levels
+    ]
+    return np.array([[mean, *ends]] if ends else [mean], dtype=np.float64)
 
 
 def _aligned(probabilities: Any, labels: Any, shape: tuple[int, ...]) -> Array:
