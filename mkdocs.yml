@@ -12,6 +12,7 @@ nav:
       - Train: train.md
       - Minimax and Γ-minimax: minimax.md
       - Predict: predict.md
+      - Estimate effects: effects.md
       - Audit: audit.md
       - Write a family: families.md
       - State a problem: problems.md

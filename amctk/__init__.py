@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from amctk.estimators.classifier import AMCClassifier as AMCClassifier
     from amctk.estimators.numbers import AMCEstimator as AMCEstimator
     from amctk.estimators.regressor import AMCRegressor as AMCRegressor
+    from amctk.estimators.treatment import AMCEffect as AMCEffect
     from amctk.evaluation.auditing import audit as audit
     from amctk.evaluation.evaluating import evaluate as evaluate
     from amctk.interfaces import LEVELS as LEVELS
@@ -43,6 +44,7 @@ _NAMES = {
     "estimators.classifier": "AMCClassifier",
     "estimators.numbers": "AMCEstimator",
     "estimators.regressor": "AMCRegressor",
+    "estimators.treatment": "AMCEffect",
     "evaluation.auditing": "audit",
     "evaluation.evaluating": "evaluate",
     "interfaces": "LEVELS Description Draw EquivariantArchitecture Estimate Evidence LatentSpace Likelihood "

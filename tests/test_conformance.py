@@ -4,6 +4,7 @@ from amctk import Problem
 from amctk.registry import Registry
 from amctk.testing import conformance_tests, kinds_of_problem
 from amctk_classics import NormalMean
+from amctk_effects import EffectNet
 from amctk_flam import Flam
 from amctk_fourmodule import FourModule
 from amctk_losses import AbsoluteError, SquaredError
@@ -12,8 +13,17 @@ from amctk_ridgenet import RidgeNet
 from amctk_sparse_linear import SparseLinear
 
 test_defaults = conformance_tests(
-    *(entry.value() for entry in Registry.discover().entries if entry.kind != "model"), examples=12, p=3
+    *(
+        entry.value()
+        for entry in Registry.discover().entries
+        if entry.kind != "model" and entry.value is not EffectNet
+    ),
+    examples=12,
+    p=3,
 )
+
+# Each of its studies takes six fits.
+test_effectnet = conformance_tests(EffectNet(rounds=1), examples=3)
 
 test_distances_on_every_problem = conformance_tests(SquaredError(), AbsoluteError(), problems=kinds_of_problem())
 

@@ -202,7 +202,7 @@ def test_bfloat16_gives_nearly_the_same_risk():
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize("arch", REGISTRY.names("arch"))
+@pytest.mark.parametrize("arch", [name for name in REGISTRY.names("arch") if name != "effectnet"])
 def test_a_model_trained_on_a_gpu_predicts_the_same_on_a_cpu(train, b, arch, compiled):
     result = train("flam", arch, device="cuda", steps=25, options={"compile": compiled})
     assert Model.load(result).procedure.working_type.is_cpu

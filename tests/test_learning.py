@@ -56,7 +56,7 @@ class Slope(amctk.NumpyFamily):
 
 SMALL = {"n": 30, "p": 3}
 LESSONS = [
-    *((name, SparseLinear(**SMALL)) for name in REGISTRY.names("arch")),
+    *((name, SparseLinear(**SMALL)) for name in REGISTRY.names("arch") if name != "effectnet"),
     *(
         ("fourmodule", family)
         for family in (SparseLogistic(**SMALL), Slope("count", **SMALL), Slope("classes", **SMALL))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from amctk.cli.audit import audit
+from amctk.cli.effect import effect
 from amctk.cli.evaluate import evaluate
 from amctk.cli.new_plugin import new_plugin
 from amctk.cli.plugins import plugins
@@ -22,7 +23,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-COMMANDS = (run, evaluate, audit, predict, plugins, new_plugin)
+COMMANDS = (run, evaluate, audit, predict, effect, plugins, new_plugin)
 for command in COMMANDS:
     app.command(command)
 

@@ -7,12 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from amctk.cli.outputs import check_outputs, files_of
+from amctk.cli.table_options import MARKS, ORDERS, check_coverage, check_formats
 from amctk.errors import InputError
 from amctk.files import write_atomically
-from amctk.tables.notation import Mark, Order
-
-_MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
-_ORDERS: dict[str | None, Order] = {"day-first": "day", "month-first": "month", "year-first": "year"}
 
 
 def predict(
@@ -62,22 +59,16 @@ def predict(
         raise InputError("--out needs --on, the file of rows to predict.")
     if group and time:
         raise InputError("--group and --time are two ways to validate. Choose one.")
-    if coverage is not None and not 0 < coverage < 1:
-        raise InputError(f"--coverage must lie between 0 and 1, such as 0.9, not {coverage}.")
+    check_coverage(coverage)
     with _importing():
-        from amctk.tables.reading import Hints, is_text_file
-
-    if out and not is_text_file(out):
-        raise InputError(f"--out writes CSV, which {out.name} would not be opened as. End its name in .csv.")
-    if encoding and not any(is_text_file(path) for path in (train, on) if path):
-        raise InputError("--encoding is for CSV files. Workbooks and Parquet files record their own.")
-    with _importing():
+        check_formats(out, encoding, [train, on])
         from amctk.cli.printing import say, show_file, show_table
         from amctk.estimators.files import Roles, TableFit
         from amctk.estimators.new_rows import NewRows
+        from amctk.tables.reading import Hints
         from amctk.tables.writing import csv_text
 
-    hints = Hints(encoding, _MARKS.get(decimal), _ORDERS.get(dates), categorical or (), ignore or ())
+    hints = Hints(encoding, MARKS.get(decimal), ORDERS.get(dates), categorical or (), ignore or ())
     fit = TableFit(train, Roles(target, weight, group, time), hints, model, device, classify)
     if coverage and fit.classifies:
         raise InputError("--coverage is for intervals around numbers, but the outcome is classes.")

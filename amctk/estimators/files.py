@@ -1,5 +1,6 @@
 """What `amctk predict` fits: one column of a file, and how that fit is validated."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from amctk.estimators.validation import HeldOut, Split, by_group, in_time_order
 from amctk.procedure.data_set import Array, Places
 from amctk.tables.calendar import real_dates
 from amctk.tables.cells import tidy_label
+from amctk.tables.columns import Column
 from amctk.tables.encoding import Encoder
 from amctk.tables.layout import name_key
 from amctk.tables.reading import Hints, Table, find_column, read_training_table
@@ -64,7 +66,9 @@ class TableFit:
             raise InputError(f"The model {model} does not classify. Omit --model, or --classify.")
         kind = AMCClassifier if self.classifies else AMCRegressor
         self.estimator = kind(model, device) if model else kind(device=device)
-        self.estimator.fit(table.features, _labels(table.outcome) if self.classifies else table.outcome, weights)
+        self.estimator.fit(
+            table.features, settled_labels(table.outcome) if self.classifies else table.outcome, weights
+        )
         self.training = self.estimator.training_
         self.plan = self.training.encoder.columns
 
@@ -79,15 +83,11 @@ class TableFit:
             self.validate_in_time_order(roles.time)
 
     def columns(self) -> tuple[list[str], list[list[str]]]:
-        missing = self.table.features.isna().sum()
-        rows = [[column.name, str(column), str(missing[column.name])] for column in self.plan]
-        rows += [[name, "left out (--ignore)", ""] for name in self.table.ignored]
-        rows += [
-            [name, "the weight" if name == self.roles.weight else "only for validation", ""]
-            for name in self.table.aside
-        ]
+        roles = {
+            name: "the weight" if name == self.roles.weight else "only for validation" for name in self.table.aside
+        }
         outcome = f"the outcome ({len(self.estimator.classes_)} classes)" if self.classifies else "the outcome"
-        return ["column", "read as", "missing"], [*rows, [self.table.target, outcome, "0"]]
+        return column_rows(self.table, self.plan, roles, outcome)
 
     def validate_in_time_order(self, name: str) -> None:
         cells = self._cells(name)
@@ -154,6 +154,17 @@ class TableFit:
         self.validation, self.chosen_validation = f"validated {validation}", True
 
 
+def column_rows(
+    table: Table, plan: Sequence[Column], roles: Mapping[str, str], outcome: str
+) -> tuple[list[str], list[list[str]]]:
+    """How each column was read. `roles` are those of the columns that were set aside."""
+    missing = table.features.isna().sum()
+    rows = [[column.name, str(column), str(missing[column.name])] for column in plan]
+    rows += [[name, "left out (--ignore)", ""] for name in table.ignored]
+    rows += [[name, role, ""] for name, role in roles.items()]
+    return ["column", "read as", "missing"], [*rows, [table.target, outcome, "0"]]
+
+
 def read_weights(table: Table, name: str | None, path: Path) -> Array | None:
     if name is None or name not in table.aside:
         return None
@@ -173,7 +184,7 @@ def class_keys(labels: NDArray[np.generic] | pd.Series) -> list[str]:
     return [tidy_label(label).casefold() for label in labels]
 
 
-def _labels(outcome: NDArray[np.generic]) -> NDArray[np.generic]:
+def settled_labels(outcome: NDArray[np.generic]) -> NDArray[np.generic]:
     """Whole numbers stay numbers, and so keep their order. Text takes its class's commonest spelling."""
     if outcome.dtype != object and not (outcome.astype(float) % 1).any():
         return outcome.astype(np.int64)

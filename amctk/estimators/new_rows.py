@@ -1,5 +1,6 @@
 """What `amctk predict` does with a file of new rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from amctk.estimators.files import TableFit, class_keys, read_weights
 from amctk.estimators.scores import OURS, Scores, baseline_predictions
 from amctk.procedure.data_set import Array
 from amctk.tables.calendar import real_dates
+from amctk.tables.columns import Column
 from amctk.tables.identifiers import names_an_id
 from amctk.tables.reading import read_new_table
 
@@ -51,8 +53,8 @@ class NewRows:
         else:
             self.predictions, bounds = estimator.predict(features), estimator.predict_interval(features, coverage)
             results = {"prediction": self.predictions, "lower": bounds[:, 0], "upper": bounds[:, 1]}
-        identifiers = self._identifiers().rename(columns={name: f"{name} (given)" for name in results})
-        self.results = pd.concat([identifiers, pd.DataFrame(results, identifiers.index)], axis=1)
+        cells = self.table.layout.cells
+        self.results = led_by_identifiers(pd.DataFrame(results, cells.index), cells, fit.plan, fit.table.target)
         """A row for each of the file's, led by its identifiers."""
         self.outcomes = self._outcomes()
 
@@ -124,9 +126,12 @@ class NewRows:
                     return column.name
         return None
 
-    def _identifiers(self) -> pd.DataFrame:
-        """The columns that name the new rows, as they were written."""
-        cells, target = self.table.layout.cells, self.fit.table.target
-        found = [column.name for column in self.fit.plan if column.unused == "identifier" and column.name in cells]
-        named = [name for name in cells if names_an_id(name) and name != target]
-        return cells[list(dict.fromkeys(found + named))]
+
+def led_by_identifiers(
+    results: pd.DataFrame, cells: pd.DataFrame, plan: Sequence[Column], target: str
+) -> pd.DataFrame:
+    """`results`, after the columns that name a file's rows, as they were written."""
+    found = [column.name for column in plan if column.unused == "identifier" and column.name in cells]
+    named = [name for name in cells if names_an_id(name) and name != target]
+    identifiers = cells[list(dict.fromkeys(found + named))]
+    return pd.concat([identifiers.rename(columns={name: f"{name} (given)" for name in results}), results], axis=1)

@@ -149,8 +149,9 @@ class RidgeNet(EquivariantArchitecture):
         y = outcomes if chosen.link == "identity" else standardized(outcomes)
         data = Data(values, levels, y, outcomes, weights, slots)
         data, centre, scale = without_gross_errors(data) if self.robust else (data, 0.0, 1.0)
+        order = None
         if x.shape[1] > scaling.steering_rows(self.network, x.shape[2] + views.DIRECTIONS * chosen.messy):
-            data = data.take(row_order(data))
+            data = data.take(order := row_order(data))
 
         def predict(view: Data) -> Predictor:
             return Predictor(self.fit(view), self.outputs)
@@ -161,7 +162,7 @@ class RidgeNet(EquivariantArchitecture):
             answers = views.with_projections(data, first, predict) if self.network.interacting else first
             answers = views.with_logarithms(data, first, answers, predict, self.referee)
         recall = Recall.of(first.fit) if chosen.messy and chosen.link == "logit" else None
-        return Encoded(first, answers, centre, scale, recall)
+        return Encoded(first, answers, centre, scale, recall, order)
 
     def decode(self, state: Tensor | Encoded, new_x: Tensor) -> Tensor:
         means = (new_x.double() @ state).squeeze(-1) if isinstance(state, Tensor) else state.mean(new_x)

@@ -23,6 +23,8 @@ class Encoded:
     """With `scale`, undoes a second standardizing of y."""
     scale: Tensor | float
     recall: Recall | None
+    order: Tensor | None
+    """Where the fit's rows were among the caller's, if they have been moved."""
 
     def mean(self, new_x: Tensor) -> Tensor:
         means = self._restored(self._in_blocks(self.answers.mean, new_x))
@@ -37,6 +39,18 @@ class Encoded:
     def contrast_variances(self, new_x: Tensor, weights: Tensor) -> Tensor:
         points = self.first.fit.data.slots.split(new_x)
         return self.scale**2 * self.first.contrast_variances(*points, weights.double())
+
+    def held_out_means(self) -> tuple[Tensor, Tensor]:
+        """The places of the rows that can be checked, and their means with one observation left out at a time."""
+        means = self._restored(self.answers.held_out_means())
+        places = torch.arange(means.shape[1], device=means.device).expand_as(means)
+        return places if self.order is None else self.order.gather(1, places), means
+
+    def variances(self, new_x: Tensor) -> Tensor:
+        """The posterior variance of the first fit's latent function at each point."""
+        fit = self.first.fit
+        relative = self._in_blocks(lambda *points: fit.solution.variance(fit.locate(*points)), new_x)
+        return self.scale**2 * fit.noise[:, None] * relative
 
     def _restored(self, values: Tensor) -> Tensor:
         limits = self.first.limits()

@@ -32,6 +32,10 @@ class Answers(ABC):
     @abstractmethod
     def distribution(self, values: Tensor, levels: Tensor, doubt: Tensor) -> Tensor: ...
 
+    @abstractmethod
+    def held_out_means(self) -> Tensor:
+        """At the rows where the solution can be checked, with one observation left out at a time."""
+
 
 class Predictor(Answers):
     """One fit's answers."""

@@ -92,6 +92,9 @@ class Projected(Answers):
             self._widened(values), levels, torch.cat([doubt, self.directions.square() @ doubt], 1)
         )
 
+    def held_out_means(self) -> Tensor:
+        return self.inner.held_out_means()
+
     def _widened(self, values: Tensor) -> Tensor:
         return torch.cat([values, self.directions @ (self.x(values) * (self.x.far > 0))], 1)
 
@@ -115,6 +118,9 @@ class Blend(Answers):
         second = self.second.distribution(values[self.tasks], levels[self.tasks], doubt[self.tasks])
         weights = torch.stack([self.mean_weight, *[self.weight] * len(LEVELS)], -1)
         return self._mixed(self.first.distribution(values, levels, doubt), second, weights[:, None])
+
+    def held_out_means(self) -> Tensor:
+        return self._mixed(self.first.held_out_means(), self.second.held_out_means(), self.mean_weight[:, None])
 
     def _mixed(self, first: Tensor, second: Tensor, weights: Tensor) -> Tensor:
         return first.index_add(0, self.tasks, weights * (second - first[self.tasks]))

@@ -6,6 +6,23 @@ from pathlib import Path
 from amctk import ModelFamily, hookimpl
 from amctk_tabular.classes import TabularClasses
 from amctk_tabular.family import Tabular
+from amctk_tabular.irregular import Table, draw_table
+from amctk_tabular.knobs import Knobs, Quirks, beyond, describe_knobs, read_knobs, standardized
+from amctk_tabular.outcomes import draw_noise
+
+__all__ = [
+    "Knobs",
+    "Quirks",
+    "Table",
+    "Tabular",
+    "TabularClasses",
+    "beyond",
+    "describe_knobs",
+    "draw_noise",
+    "draw_table",
+    "read_knobs",
+    "standardized",
+]
 
 
 @hookimpl
