@@ -1,21 +1,25 @@
 site_name: amctk
-site_description: Learn regression procedures with the best worst case.
+site_description: Learn statistical procedures with the best worst case.
 theme:
   font: false
   features: [navigation.sections, navigation.footer, content.code.copy]
 extra_css: [tables.css]
 nav:
   - Getting started: index.md
-  - The method: method.md
-  - Tutorial: tutorial.md
-  - How to:
-      - Train: train.md
-      - Minimax and Γ-minimax: minimax.md
+  - Worked examples:
+      - A raw table: table.md
+      - Your own simulator: simulator.md
+      - A least favourable prior: minimax.md
+  - Use a model:
       - Predict: predict.md
-      - Estimate effects: effects.md
+      - Treatment effects: effects.md
       - Audit: audit.md
+  - Learn a procedure:
+      - The method: method.md
+      - Train: train.md
       - Write a family: families.md
       - State a problem: problems.md
+      - Package a plugin: tutorial.md
       - Write a prior, architecture or loss: plugins.md
       - Use GPUs: gpus.md
       - Track with MLflow: mlflow.md
