@@ -112,9 +112,11 @@ class RidgeNet(EquivariantArchitecture):
         # A link sets each row's variance itself.
         usual = [name for name in USUAL_TERMS[chosen.atoms] if name != "rows" or chosen.link == "identity"]
         terms = [*(chosen.terms or usual), *["categories"] * chosen.categories]
-        self.network = Network(terms, Sizes(chosen.rounds, chosen.width, chosen.step_channels), chosen.layers)
-        self.reach = nn.Linear(chosen.width, 1) if self.network.interacting else None
         self.robust = chosen.messy and chosen.link == "identity"
+        self.network = Network(
+            terms, Sizes(chosen.rounds, chosen.width, chosen.step_channels), chosen.layers, self.robust
+        )
+        self.reach = nn.Linear(chosen.width, 1) if self.network.interacting else None
         self.outputs = Outputs(chosen.width, self.robust, chosen.link == "logit", chosen.distribution)
         self.referee = views.Referee() if self.robust else None
         self.only_slopes = (

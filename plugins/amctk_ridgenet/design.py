@@ -97,10 +97,13 @@ class Design:
         self.kept: dict[str, Tensor] = {}
         """What terms work out once and use in every round, by their own names."""
 
-        n = self.n
         # Mid-ranks keep a rare extreme value out of the bin of a large tie beside it.
-        self.bins = (self.ranks.below + self.ranks.up_to - 1) * bins // (2 * n)
-        counts = data.y.new_zeros(self.tasks, self.p, bins)
+        self.set_bins((self.ranks.below + self.ranks.up_to - 1) * bins // (2 * self.n), bins)
+
+    def set_bins(self, bins: Int[Tensor, "tasks p n"], count: int) -> None:
+        self.bins, n = bins, self.n
+        self.kept.pop("signs", None)
+        counts = self.data.y.new_zeros(self.tasks, self.p, count)
         counts.scatter_add_(-1, self.bins, torch.ones_like(self.rows.quantiles))
         below = counts.cumsum(-1)
         bin_above = self.ranks.table(self.bins).gather(-1, below.long().clamp_max(n - 1))

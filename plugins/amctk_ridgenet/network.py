@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from amctk_ridgenet.design import Design, can_look
+from amctk_ridgenet.edges import move_edges
 from amctk_ridgenet.facts import GUESSES, SHAPE, SIZES, SURVEY, gather_facts, shape_facts
 from amctk_ridgenet.links import Link
 from amctk_ridgenet.priors import Function, Prior
@@ -66,8 +67,9 @@ class _Position:
 class Network(nn.Module):
     """The terms, each with a head for every round, and the rounds' trunks."""
 
-    def __init__(self, names: Sequence[str], sizes: Sizes, layers: int) -> None:
+    def __init__(self, names: Sequence[str], sizes: Sizes, layers: int, moves_edges: bool) -> None:
         super().__init__()
+        self.moves_edges = moves_edges and "steps" in names
         self.curved, self.interacting = "curves" in names, "interactions" in names
         facts = len(SURVEY) + len(SHAPE) * self.curved + len(GUESSES) * self.interacting + len(SIZES)
         self.rounds = nn.ModuleList(Round(facts, sizes.width, layers) for _ in range(sizes.rounds))
@@ -94,6 +96,8 @@ class Network(nn.Module):
         now, last = _Position(states, 0.0, link.first(design.data), []), len(self.rounds) - 1
         for number in range(last):
             now, solution, _ = self._play(number, now, facts, design, link, solve)
+            if self.moves_edges:
+                move_edges(design, solution.residual / solution.diagonal().clamp_min(1e-12))
         if extra_rounds and last:
             clarity = link.clarity(solution)
             for _ in range(0 if can_look(clarity) and not clarity.any() else extra_rounds):

@@ -93,7 +93,7 @@ def extend(network: Network, steered: Steered, data: Data, link: Link, robust: b
         more = [prior.level_variances() for prior in priors.values() if isinstance(prior, Kernel)]
         priors["categories"] = SameLevel(levels.design, levels.variances + torch.stack(more).sum(0) / 2)
     if robust and "rows" in steered.log_noises:
-        return refit_to_all_rows(sample, priors, budget, data, _discounting(steered, link), passes=1)
+        return refit_to_all_rows(sample, priors, budget, data, _discounting(steered, link), 1, steered.noise.sqrt())
     passes = 0 if isinstance(link, Identity) else LINK_PASSES
     return refit_to_all_rows(
         sample, priors, budget, data, lambda rows, latent: link.observe(rows, latent, 0.0), passes

@@ -15,9 +15,10 @@ from amctk_ridgenet.steering import pool
 from amctk_ridgenet.terms.term import zeroed
 
 NO_LIMIT = 1e30
-MISSED_ROWS, MISSED_ROWS_IF_SKEWED = 5.0, 2.0
+MISSED_ROWS, MISSED_ROWS_IF_LIKELY = 5.0, 2.0
 """The data show a floor if normal noise would have put this many rows below the least outcome."""
-SKEWED = 0.7
+SKEWED, MOST_GRADES = 0.7, 12
+"""A limit is likely if the outcome is skewed away from it, or takes only a few values, each several times."""
 CLUES = ("evidence of a tail", "limited", "growth")
 
 
@@ -88,8 +89,13 @@ def _limits(fit: Fit, fitted: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
     skew, weights = fit.data.average(y**3), fit.solution.observed.weights
     counts = weights * fit.data.weights.sum(1, keepdim=True) / weights.sum(1, keepdim=True)
 
+    distinct = 1 + (y[:, : fitted.shape[1]].sort(1).values.diff() > 0).sum(1, keepdim=True)
+    graded = distinct <= min(MOST_GRADES, fitted.shape[1] // 5)
+
     def shown(distances: Tensor, skew_away: Tensor) -> Tensor:
         missed = (counts * torch.special.ndtr(-distances / sd)).sum(1, keepdim=True)
-        return two_valued | torch.gt(missed, torch.where(skew_away > SKEWED, MISSED_ROWS_IF_SKEWED, MISSED_ROWS))
+        return two_valued | torch.gt(
+            missed, torch.where(graded | (skew_away > SKEWED), MISSED_ROWS_IF_LIKELY, MISSED_ROWS)
+        )
 
     return low.where(shown(fitted - low, skew), -NO_LIMIT), high.where(shown(high - fitted, -skew), NO_LIMIT)

@@ -13,6 +13,8 @@ WIDTH = 24
 POINT_CHANNELS = ("confidence", "agreement", "variance", "doubt")
 HELD_OUT_CHANNELS = ("log loss", "overconfidence", "errors")
 LARGEST_LOG_ODDS = 12.0
+SETTLED = 0.004
+"""Below this posterior variance the data speak for themselves, and the head fades out."""
 
 
 class ProbabilityHead(nn.Module):
@@ -49,5 +51,6 @@ class ProbabilityHead(nn.Module):
         }
         inputs = torch.stack([channels[name] for name in POINT_CHANNELS], -1).to(context.dtype)
         scale, pull = (0.5 * self.write(functional.silu(self.read_point(inputs) + context))).tanh().unbind(-1)
-        log_odds = log_odds * scale.exp() - pull * change
+        unsettled = (variance / SETTLED).tanh()
+        log_odds = log_odds * (unsettled * scale).exp() - unsettled * pull * change
         return torch.sigmoid(LARGEST_LOG_ODDS * (log_odds / LARGEST_LOG_ODDS).tanh())

@@ -64,22 +64,9 @@ class Columns:
             self.nystrom = self.bases["kernels"] = Nystrom(kernels, design.some_rows(rows))
 
     def __call__(self, points: Points) -> Tensor:
-        return self.whiten(self.unwhitened(points))
-
-    def unwhitened(self, points: Points) -> Tensor:
-        """The columns, but with the kernels as they are. Sums of these can be whitened once, at the end."""
-        blocks = [
-            basis.unwhitened(points) if isinstance(basis, Nystrom) else basis.columns(points)
-            for basis in self.bases.values()
-        ]
-        self.widths = [1, *(block.shape[1] for block in blocks)]
-        return torch.cat([torch.ones_like(points.values[:, :1]), *blocks], 1)
-
-    def whiten(self, columns: Tensor, transposed: bool = False) -> Tensor:
-        if self.nystrom is None:
-            return columns
-        others, kernels = columns.tensor_split([sum(self.widths[:-1])], 1)
-        return torch.cat([others, (self.nystrom.whiten.mT if transposed else self.nystrom.whiten) @ kernels], 1)
+        blocks = [torch.ones_like(points.values[:, :1]), *(basis.columns(points) for basis in self.bases.values())]
+        self.widths = [block.shape[1] for block in blocks]
+        return torch.cat(blocks, 1)
 
 
 class BasisSolution(Solution):

@@ -1,7 +1,5 @@
 """An effect for each of any number of levels, solved for beside a basis without making columns of them."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
@@ -40,11 +38,11 @@ class LevelEquations:
             for place in by_column:
                 self.with_columns[task].index_add_(0, place, weighted[task])
 
-    def solve(self, factor: Tensor, moments: Tensor, whiten: Callable[[Tensor], Tensor]) -> Tensor:
+    def solve(self, factor: Tensor, moments: Tensor) -> Tensor:
         """The basis's coefficients. Conjugate gradients find the levels', with the basis eliminated."""
         places, precisions = (torch.cat(parts, -1) for parts in zip(*self.blocks, strict=True))
-        assert self.with_columns is not None
-        cross = whiten(self.with_columns.mT).mT
+        cross = self.with_columns
+        assert cross is not None
 
         def through_basis(right_side: Tensor) -> Tensor:
             return (cross @ torch.cholesky_solve(right_side, factor)).squeeze(-1)
