@@ -50,7 +50,7 @@ def intervals_and_importances(estimator, table):
 def _measure(name, kind, n, p, work, budget):
     estimator, table = contestant(name, kind), make_table(kind, n, p)
     with warnings.catch_warnings(action="ignore"):
-        if name == OURS:  # loading the model is like a peer's import
+        if name == OURS or kind == "effect":  # these load a model or a package in their first fit
             fit_only(estimator, make_table(kind, WARM_UP_ROWS, 2))
         return timed(lambda: work(estimator, table), budget), table.error(estimator)
 
