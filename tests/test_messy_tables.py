@@ -44,6 +44,13 @@ def test_many_almost_noiseless_rows_keep_the_last_solve_sound(rng, monkeypatch):
     assert mse(fit.predict(x[:500]), mean[:500]) < 1e-4
 
 
+def test_a_flag_too_rare_for_the_steering_sample_is_fitted(rng, monkeypatch):
+    monkeypatch.setattr(scaling, "EXACT_STEERING_ROWS", 330)
+    x = np.column_stack([rng.normal(size=20_000), np.arange(20_000) < 10])
+    fit = AMCRegressor().fit(x, x[:, 0] + 12 * x[:, 1] + rng.normal(size=20_000))
+    assert fit.predict([[0, 1], [0, 0]]) == pytest.approx([12, 0], abs=1)
+
+
 def test_a_warp_straightens_a_lognormal_and_is_undone():
     normal = torch.special.ndtri(torch.linspace(0.01, 0.99, 99).double())[None]
     for sign in (1, -1):

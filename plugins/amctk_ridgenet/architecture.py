@@ -30,6 +30,7 @@ USUAL_TERMS: dict[str, tuple[Name, ...]] = {
 }
 MARGIN = 0.2
 """How far curves' slopes are followed past the data. With interactions, the network scales it for each feature."""
+LINEAR_MARGIN = 1e3
 
 
 class RidgeNet(EquivariantArchitecture):
@@ -124,11 +125,7 @@ class RidgeNet(EquivariantArchitecture):
         )
         self.scope = Scope(
             inputs=("weights", "categorical") if "categories" in terms else ("weights",),
-            links=("binary",)
-            if chosen.link == "logit"
-            else ("count", "non-negative")
-            if chosen.link == "log"
-            else (),
+            links=LINKS[chosen.link].outcomes,
             distributions=chosen.distribution,
             contrasts=chosen.distribution or chosen.link != "identity",
         )
@@ -190,9 +187,8 @@ class RidgeNet(EquivariantArchitecture):
             link = make_link(data)
             solution = scaling.extend(network, steered, data, link, self.robust)
 
-        bounds = Bounds(
-            data.values.amin(-1, True), data.values.amax(-1, True), MARGIN if network.curved else 1e3, None
-        )
+        low, high = data.values.amin(-1, True), data.values.amax(-1, True)
+        bounds = Bounds(low, high, MARGIN if network.curved else LINEAR_MARGIN, None)
         if self.reach is not None:
             margin = MARGIN * (4 * self.reach(steered.features).tanh()).exp()
             bounds = replace(bounds, margin=margin, witnesses=witnesses(sample.values))

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -16,6 +17,8 @@ NOISY, CLEAR = 0.25, 0.08
 class Link(ABC):
     """Made for one batch of data sets. The latent function is scaled so that the first solve looks standardized."""
 
+    outcomes: tuple[Literal["binary", "count", "non-negative"], ...] = ()
+    """Those that it takes as they are."""
     known_noise = False
 
     @abstractmethod
@@ -63,7 +66,7 @@ class Logit(Link):
     Unlike a Newton step at the mode, this stays sound where the classes separate.
     """
 
-    known_noise = True
+    outcomes, known_noise = ("binary",), True
     UNIT = 2.0
     """Log odds for one unit of the latent function, at which a fair coin has noise of variance 1."""
     FARTHEST = 6.0
@@ -105,6 +108,7 @@ class Logit(Link):
 class Log(Link):
     """Newton steps for a variance in proportion to the mean, which keep the total of y. The factor is estimated."""
 
+    outcomes = ("count", "non-negative")
     LONGEST_STEP = 3.0
     """In the log of the mean."""
 

@@ -38,6 +38,10 @@ class Basis(ABC):
     @abstractmethod
     def function(self, coefficients: Float[Tensor, "tasks columns 1"]) -> Function: ...
 
+    def strengths(self, sample: Points) -> Float[Tensor, "tasks columns"]:
+        """About each column's variance over all the rows."""
+        return self.columns(sample).var(-1)
+
 
 class Prior(ABC):
     """A random function with mean 0. A constant may be added to it, since the intercept is free."""

@@ -32,6 +32,7 @@ PATIENT_ROWS = 220
 BUDGET = Budget(ramps=240, centres=320)
 FULL_BASIS_ROWS = 40_000
 """Past this many rows, centres grow fewer, or their cost would be out of all proportion."""
+USUAL_KURTOSIS = 10
 LINK_PASSES = 3
 """Newton steps over all the rows, from the fit to the sample."""
 
@@ -85,7 +86,9 @@ def extend(network: Network, steered: Steered, data: Data, link: Link, robust: b
     assert isinstance(atoms, Atoms)
     # Slopes too weak or too rare for the sample to show get room in step with the extra rows.
     variances = atoms.variances.clone()
-    variances[..., 0] += 1 / n - 1 / data.y.shape[1]
+    # A rare flag's rows look like outliers at first, and are discounted, so its slope needs more room still.
+    rarity = (data.values.square().square().mean(-1) / USUAL_KURTOSIS).clamp_min(1) if robust else 1
+    variances[..., 0] += rarity * (1 / n - 1 / data.y.shape[1])
     priors[name] = replace(atoms, variances=variances)
     budget = _generous_budget(n, data.y.shape[1]) if needs_exact_solves(network) else BUDGET
     if isinstance(levels := priors.get("categories"), SameLevel):

@@ -29,7 +29,7 @@ class Pruned(Basis):
     """A basis without its faintest columns, whose variances add up to no more than `tolerance`."""
 
     def __init__(self, whole: Basis, design: Design, tolerance: float) -> None:
-        variances, order = whole.columns(design.rows).var(-1).amax(0).sort()
+        variances, order = whole.strengths(design.rows).amax(0).sort()
         self.whole, self.width = whole, len(order)
         self.kept = order[min(int((variances.cumsum(0) < tolerance).sum()), self.width - 1) :]
 

@@ -105,6 +105,11 @@ class ScaledAtoms(Basis):
     def function(self, coefficients: Tensor) -> Function:
         return self.atoms.with_coefficients(coefficients.view_as(self.scales) * self.scales)
 
+    def strengths(self, sample: Points) -> Tensor:
+        """Values have variance 1, even those of a flag so rare that the sample lacks it."""
+        curves = super().strengths(sample).view_as(self.scales)[..., 1:]
+        return torch.cat([self.atoms.variances[..., :1], curves], -1).flatten(1)
+
 
 class Smooth(Term):
     additive = True
