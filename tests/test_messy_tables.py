@@ -51,6 +51,13 @@ def test_a_flag_too_rare_for_the_steering_sample_is_fitted(rng, monkeypatch):
     assert fit.predict([[0, 1], [0, 0]]) == pytest.approx([12, 0], abs=1)
 
 
+def test_intervals_cover_a_line_far_past_where_the_fit_levels_off(rng):
+    x = rng.uniform(0, 10, (80, 1))
+    bounds = AMCRegressor().fit(x, 2 * x[:, 0] + rng.normal(size=80)).predict_interval([[20], [40], [400]])
+    assert (np.diff(np.ptp(bounds, axis=1)) > 0).all()
+    assert (bounds[:, 1] > [40, 80, 800]).all()
+
+
 def test_a_warp_straightens_a_lognormal_and_is_undone():
     normal = torch.special.ndtri(torch.linspace(0.01, 0.99, 99).double())[None]
     for sign in (1, -1):
@@ -113,3 +120,14 @@ def test_separated_classes_are_told_apart_with_confidence_but_never_certainty():
     )
     assert log_loss(y[90:], probabilities) < 0.05
     assert 0 < probabilities.min() < probabilities.max() < 1
+
+
+def test_events_of_one_percent_are_calibrated(rng):
+    shares = []
+    for _ in range(6):
+        x = rng.normal(size=(1500, 4))
+        chances = 1 / (1 + np.exp(5.2 - 1.2 * x[:, 0]))
+        y = rng.random(500) < chances[:500]
+        shares.append((AMCClassifier().fit(x[:500], y).predict_proba(x[500:])[:, -1].mean(), y.mean()))
+    predicted, observed = np.mean(shares, 0)
+    assert predicted == pytest.approx(observed, rel=0.25)

@@ -12,6 +12,9 @@ from amctk_ridgenet.outputs.probabilities import ProbabilityHead
 from amctk_ridgenet.outputs.quantiles import Errors, QuantileHead
 from amctk_ridgenet.points import Points
 
+SELDOM_SEEN = 1.5
+"""Standard deviations past the data."""
+
 
 class Outputs(nn.Module):
     """The heads that a model needs."""
@@ -57,7 +60,13 @@ class Predictor(Answers):
             self._errors = Errors(fit, self.limits(), head)
         points = fit.locate(values, levels)
         latent = fit.latent(points)
-        quantiles = head(self._errors, points, latent, doubt, fit.bounds.beyond(values).detach())
+        beyond = fit.bounds.beyond(values).detach()
+        quantiles = head(self._errors, points, latent, doubt, beyond)
+        # Training seldom looks far past the data. There, a trend that the fit has given up on may well go on.
+        given_up = (values - points.values).detach().abs().minimum(2 * (beyond - SELDOM_SEEN).clamp_min(0))
+        variance = (self._errors.sensitivity[:, None] @ given_up.square()).squeeze(1)
+        spread = (variance.sqrt() * fit.link.slope(latent).detach())[..., None]
+        quantiles = quantiles + spread * torch.special.ndtri(head.levels)
         return torch.cat([self._mean(points, latent)[..., None], quantiles], -1)
 
     def contrast_variances(self, values: Tensor, levels: Tensor, weights: Tensor) -> Tensor:
