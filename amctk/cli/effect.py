@@ -62,7 +62,7 @@ def effect(
     show_table(*fit.columns(), stderr=True)
     show(fit.question)
     show_table(*fit.averages_table())
-    show(str(fit.estimator.overlap_))
+    show(f"Overlap: {fit.estimator.overlap_}")
     show(ASSUMPTIONS)
     if out:
         write_atomically(out, csv_text(fit.results).encode())

@@ -44,7 +44,7 @@ class Overlap:
 
     def __str__(self) -> str:
         low, high = np.quantile(self.propensities, [0.05, 0.95])
-        usual = f"Overlap: nine rows in ten have a chance of treatment between {low:.0%} and {high:.0%}."
+        usual = f"Nine rows in ten have a chance of treatment between {low:.0%} and {high:.0%}."
         if not (poor := np.count_nonzero(self.poor)):
             return f"{usual} Both arms are seen throughout."
         return (

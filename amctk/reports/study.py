@@ -24,9 +24,7 @@ def write_study_report(fit: StudyFit, path: Path) -> None:
     sections = [
         Section("The average effect", fit.question, fit.averages_table(), _averages(fit)),
         Section("What this assumes", ASSUMPTIONS),
-        Section(
-            "Overlap", str(fit.estimator.overlap_).removeprefix("Overlap: ").capitalize(), figure=_overlap(fit)
-        ),
+        Section("Overlap", str(fit.estimator.overlap_), figure=_overlap(fit)),
         Section("Each row's effect", ROWS, figure=_rows(fit)),
     ]
     if any(not column.unused for column in fit.plan):

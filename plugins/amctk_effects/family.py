@@ -89,6 +89,15 @@ class Studies(ModelFamily):
         tasks = Tasks.from_rows(table.shown(random)[:, :rows], y, effect, noise_sd.flatten(), n, **inputs)
         return replace(tasks, average=effect[:, :n].mean(1))
 
+    def suspects(self) -> Tensor:
+        """Strong confounding that follows the outcome, with little or much noise, and equal or unequal arms."""
+        place = [*Knobs._fields, *Quirks._fields, *StudyKnobs._fields].index
+        latents = torch.zeros(4, *self.latent_shape)
+        latents[:, [place("confounding"), place("alignment"), place("effect_size"), place("interactions")]] = 2.5
+        latents[:, place("noise"), 0] = torch.tensor([-2.5, -2.5, 1.0, 1.0])
+        latents[:, place("unequal_arms"), 0] = torch.tensor([-2.5, 2.5, -2.5, 2.5])
+        return latents
+
     def scenarios(self) -> Sequence[Scenario]:
         return [*super().scenarios(), *published_scenarios()]
 
