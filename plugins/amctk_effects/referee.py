@@ -39,6 +39,9 @@ AVERAGE_DOUBTS = {
 }
 POINT_DOUBTS = {"apart": 0.25, "joint": 0.4, "average": 0.6, "disagreement": 1.0, "variety": 0.02, "overlap": 0.5}
 """The parts of each variance, with their first factors."""
+LEFTOVER_BIAS, LEFTOVER_WIDENING = 80.0, 3.0
+"""Under strong confounding, what the fits miss of the outcome is passed on to the average as bias. These allow for
+it. They are not learned, because such studies are too rare in training to hold their own against the others."""
 MOST_LOG_FACTOR = 2.0
 """No part can be trained away, so intervals always widen where an arm has no data."""
 
@@ -145,6 +148,8 @@ class Referee(nn.Module):
             _factors(AVERAGE_DOUBTS, of_average + scales[0])
             @ torch.stack([doubts[name] for name in AVERAGE_DOUBTS]).detach()
         )
+        leftover = LEFTOVER_BIAS * study.confounding.square() * unsure.detach()
+        variance = variance * (1 + LEFTOVER_WIDENING * study.confounding) + leftover
         return Verdict(
             shares,
             centre,
@@ -203,11 +208,13 @@ class _Study:
         )
         two_valued = ((y == y.min()) | (y == y.max())).all() & (self.rows > 5)
         self.limit = torch.where(two_valued, y.max() - y.min(), torch.inf)
+        self.confounding = (1 - self.mean(self.surprises) / (share * (1 - share))).clamp(0, 1)
+        """The share of the treatment's variance that the features explain."""
         clues = {
             "rows": (self.rows.clamp(20, 800) / 200).log(),
             "features": y.new_tensor(math.log(min(evidence.features, 40) / 8)),
             "balance": (4 * share * (1 - share)).clamp_min(0.1).log() * 2 + 0.5,
-            "confounding": 5 * (1 - self.mean(self.surprises) / (share * (1 - share))).clamp(0, 1) - 1,
+            "confounding": 5 * self.confounding - 1,
             "poor overlap": 6 * self.poor_overlap,
             "noise": (self.mean(best) + 1e-3).log().clamp_max(1) / 1.5 + 1,
             "tails": (self.mean(best.square()) / self.mean(best).square() / 3).log().clamp_max(3),
