@@ -52,7 +52,7 @@ def test_a_run_ends_with_its_risk_beside_a_baseline_and_the_next_commands(cli):
         "run", "--family", "flam", "--arch", "fourmodule", "--steps", 2, "--no-tracking", "--out", "my run"
     )
     assert result.code == 0
-    for words in ("sparse 4", "model", "flam", "±", "Worst case found", "amctk evaluate 'my run'"):
+    for words in ("sparse 4", "model", "flam", "±", "worst risk found", "amctk evaluate 'my run'"):
         assert words in result.out
 
 

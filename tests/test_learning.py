@@ -83,14 +83,19 @@ def test_a_fixed_prior_gives_its_bayes_rule():
     assert risks(play(game_for(family), 150), tasks).mean().item() == pytest.approx(bayes, rel=0.01)
 
 
-class Rescaled(NormalMean):
+class Simulated(NormalMean):
+    def likelihood(self):
+        return None
+
+
+class Rescaled(Simulated):
     def simulate(self, latents, size, random):
         tasks = super().simulate(latents, size, random)
         return Tasks.from_numbers(1e-6 * tasks.x, 1e5 * tasks.mean, noise_sd=1e5)
 
 
 def test_known_units_may_have_any_size():
-    families = NormalMean(), Rescaled()
+    families = Simulated(), Rescaled()
     first, second = (
         risks(play(game_for(family), 20), family.broad_tasks(50, family.size, Random(1))) for family in families
     )
@@ -107,7 +112,7 @@ def test_known_units_may_have_any_size():
 )
 def test_a_run_picks_what_suits_the_family(family, arch, loss):
     lineup = assemble(gather_settings(None, {}), REGISTRY, {"family": family}).lineup()
-    assert f"arch {arch}, prior mixture, loss {loss}." in lineup
+    assert f"arch {arch}, prior minimax, loss {loss}." in lineup
 
 
 def test_a_run_says_what_it_picked_and_saves_the_units(cli):

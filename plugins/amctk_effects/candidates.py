@@ -38,7 +38,7 @@ class Evidence:
 class AtPoints:
     effects: Float[Tensor, "candidates points"]
     variances: Float[Tensor, "variances points"]
-    propensities: Float[Tensor, " points"]
+    propensities: Float[Tensor, " points_or_none"]
 
 
 class Candidates:
