@@ -25,7 +25,7 @@ class BoundedNormal(amctk.NumpyFamily):
         return Density(log_likelihood, numpy=True)
 
     def summaries(self, latents):
-        thetas = np.array([theta(latent) for latent in latents.numpy()])
+        thetas = np.array([theta(latent) for latent in latents.cpu().numpy()])
         return {"theta": thetas, "large": abs(thetas) > 1}
 
     def describe(self, latent):

@@ -35,6 +35,8 @@ class LearnedPrior:
     """Where most of the weight is, the heaviest first."""
     least_favourable: bool
     """Whether it was worked out from the likelihood. If not, it is the adversary's last."""
+    mirrored: bool
+    """Whether each member stands for its opposite too, as under sign symmetry."""
 
     @classmethod
     def of(cls, players: Players, latents: Tensor, weights: Tensor, least_favourable: bool, detail: int) -> Self:
@@ -44,7 +46,7 @@ class LearnedPrior:
         shown, left = latents[chosen], counts / detail
         places = places_of(family, torch.cat([shown, family.broad_latents(LANDMARKS, Random(0))]))
         distances = torch.cdist(places, places)
-        if problem.sign_symmetric and not problem.discrete:  # a member stands for its mirror image too
+        if mirrored := problem.sign_symmetric and not problem.discrete:
             distances = distances.minimum(torch.cdist(places, -places))
         near, groups = (distances <= ALIKE * distances.max())[: len(shown), : len(shown)], list[Group]()
         while len(groups) < MOST_GROUPS and (gathered := near.to(left) @ left).max() >= LIGHTEST_GROUP:
@@ -52,11 +54,12 @@ class LearnedPrior:
             central = shown[(distances[: len(shown), : len(shown)] @ own).masked_fill(own == 0, torch.inf).argmin()]
             groups.append(Group(own.sum().item(), family.describe(central), central.tolist()))
             left = left - own
-        return cls(latents, weights, groups, least_favourable)
+        return cls(latents, weights, groups, least_favourable, mirrored)
 
     @property
     def title(self) -> str:
-        return "The least favourable prior" if self.least_favourable else "The adversary's last prior"
+        name = "The least favourable prior" if self.least_favourable else "The adversary's last prior"
+        return name + ", up to sign" * self.mirrored
 
     def sample(self, count: int, random: Random) -> Tensor:
         """Latents, on the device of `random`."""

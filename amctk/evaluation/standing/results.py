@@ -64,7 +64,7 @@ class Standing:
         if worst is None:
             return sentences
         if gap and self.floor:
-            sentences.append(f"The gap between the model's and that is {gap}{_share(gap, worst)}.")
+            sentences.append(f"The gap from there to the model's worst case is {gap}{_share(gap, worst)}.")
         elif gap:
             sentences.append(
                 f"The estimated gap to the minimax risk is {gap}{_share(gap, worst)}, since a best response to the "
