@@ -53,7 +53,7 @@ def measure_standing(
         each = BASELINES_SHARE * seconds / max(len(baselines), 1)
         rivals = [_rival(replace(trials, target=baseline), worst, nature.gamma, each) for baseline in baselines]
         with suppress(Failure):  # the audit met none, and these parts are only for reading it
-            profile = Profile.of(trials, model, prior, max(detail // 4, 4), PROFILE_SHARE * seconds)
+            profile = Profile.of(trials, prior, max(detail // 4, 4), PROFILE_SHARE * seconds)
             if floor is None:
                 procedure = best_response(players, prior, int(RESPONSE_SHARE * steps), model.device)
                 responding = replace(trials, target=replace(model, procedure=procedure))

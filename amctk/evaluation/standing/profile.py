@@ -1,30 +1,18 @@
 """A model's risk across a family, for plotting."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from amctk.devices import chunk_slices
 from amctk.evaluation.auditing.trials import Order, Trials
 from amctk.evaluation.measuring import clock
-from amctk.evaluation.measuring.predictors import ModelPredictor
 from amctk.evaluation.standing.learned_prior import LearnedPrior, places_of
-from amctk.interfaces import ModelFamily, Tasks
+from amctk.interfaces import ModelFamily
 from amctk.minimax.space import Space
 
 MOST_AXES, MOST_DATA_SETS = 4, 20_000
-
-
-class _Unprepared(ModelPredictor):
-    """Skips the preparation of each table, which takes far longer than a small fit. That will do for a plot."""
-
-    @torch.no_grad()
-    def predict(self, tasks: Tasks, deadline: float = math.inf) -> Tensor:
-        chunks = chunk_slices(tasks, 0, len(tasks), self.procedure.architecture.recipe.chunk_cells, self.device, 1)
-        return torch.cat([self.forward(tasks[chunk]) for chunk in chunks])
 
 
 @dataclass(frozen=True)
@@ -39,10 +27,7 @@ class Profile:
     """The same for many equally likely draws from the prior."""
 
     @classmethod
-    def of(cls, trials: Trials, model: ModelPredictor, prior: LearnedPrior, members: int, seconds: float) -> Self:
-        trials = replace(
-            trials, target=_Unprepared(model.name, model.procedure, model.device, problem=model.problem)
-        )
+    def of(cls, trials: Trials, prior: LearnedPrior, members: int, seconds: float) -> Self:
         deadline, random = clock.now() + seconds, trials.random()
         members = min(members, trials.largest) // 2 * 2
         latents = torch.cat([Space(trials.family).draw(members // 2, random), prior.sample(members // 2, random)])
