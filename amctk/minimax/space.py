@@ -20,7 +20,7 @@ class Space:
     """
 
     def __init__(self, family: ModelFamily) -> None:
-        self.family = family
+        self.family, self.suspects = family, family.suspects()
         broad = family.broad_latents(512, Random(0))
         self.centre, self.usual = broad.mean(0), broad.quantile(broad.new_tensor([0.02, 0.98]), dim=0)
         self.is_small = self.centre.numel() <= SMALL
@@ -45,6 +45,9 @@ class Space:
         """
         starts, strangers = latents[random.integers(count, below=len(latents))], self.draw(count, random)
         shape, each = starts.shape, (count, 1, 1)
+        if len(self.suspects):  # one that is easy now may be the hardest later
+            suspects = self.suspects.to(starts)[random.integers(count, below=len(self.suspects))]
+            strangers = random.pick([strangers, suspects], [4, 1], each)
         at_random = random.log_uniform(*each, low=0.05, high=3) * random.normal(*shape)
         toward = (strangers - starts) * random.uniform(*each, high=1.5).clamp_max(1)
         tickets = random.uniform(*shape)

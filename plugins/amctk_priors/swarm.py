@@ -9,6 +9,8 @@ from amctk.blocks import Population, systematic
 
 DRAWS_TO_RENEW = 2
 """For each member, between renewals."""
+MOST_HASTE = 4
+"""Larger batches allow larger steps, but the network must have time to answer them."""
 FIRST_EVEN_SHARE, LAST_EVEN_SHARE = 0.4, 0.1
 """Of the draws, those that ignore the weights. They keep watch on members that are nearly the hardest."""
 
@@ -22,7 +24,7 @@ class Swarm(PriorNetwork):
         members: int = Field(default=512, ge=2)
         """The number of latents."""
         weight_rate: float = Field(default=0.1, ge=0)
-        """The step size of the multiplicative weight updates, for a draw of each member."""
+        """The step size of the multiplicative weight updates, for half as many draws as members."""
 
     options: Options
 
@@ -42,7 +44,7 @@ class Swarm(PriorNetwork):
         # Standardized, so that one rate suits any loss. Dividing by the sightings makes the update unbiased.
         advantages = (risks - risks.mean()) / (risks.std(correction=0) + 1e-12)
         totals = torch.zeros_like(sightings).index_add_(0, draw.memo, advantages)
-        rate = self.options.weight_rate * (phase.heat * min(1, 2 * len(risks) / members)) ** 0.5
+        rate = self.options.weight_rate * (phase.heat * min(2 * len(risks) / members, MOST_HASTE)) ** 0.5
         population.reweigh(totals / sightings, rate, sightings)
         if phase.region and phase.step == 0:  # the broad prior seldom reaches the corners
             population.latents.copy_(phase.region.draw(members, random))
