@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import torch
 
-from amctk import storage
 from amctk.errors import InputError, unknown
 from amctk.interfaces import EquivariantArchitecture, Loss, ModelFamily, PriorNetwork, Problem
-from amctk.migration import Provenance, Saved
 from amctk.procedure import Procedure
 from amctk.registry import Registry, build, recall
+from amctk.saving import storage
+from amctk.saving.migration import Provenance, Saved
 
 MODEL_FILE = "model.safetensors"
 

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from amctk.devices import choose_device, cores, matmul_precision
+from amctk.display.progress import progress_bar
 from amctk.engine.checkpoint import Progress
 from amctk.engine.cluster import join_cluster
 from amctk.engine.folder import claim, new_folder, writing_to
@@ -23,11 +23,11 @@ from amctk.errors import InputError
 from amctk.evaluation.closing import Closing, close_run
 from amctk.evaluation.standing.learned_prior import LearnedPrior
 from amctk.evaluation.standing.results import Standing
-from amctk.files import write_atomically
 from amctk.interfaces import Component, EquivariantArchitecture, Loss, ModelFamily, PriorNetwork
+from amctk.machine.devices import choose_device, cores, matmul_precision
 from amctk.model import MODEL_FILE, Model
-from amctk.progress import progress_bar
 from amctk.registry import Registry, checked, recall, record, remember
+from amctk.saving.files import write_atomically
 
 STANDING_FILE, REPORT_FILE = "standing.json", "report.html"
 STEPS_FOR_A_REPORT = 100

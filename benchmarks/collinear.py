@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from amctk import AMCRegressor, Estimate
-from amctk.baselines import tuned_ridge
+from amctk.estimators.baselines import tuned_ridge
 from benchmarks.timing import heading, row
 
 SIZES, REPEATS, TEST_ROWS = [(30, 10), (100, 10), (100, 40)], 100, 1000

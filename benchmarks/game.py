@@ -12,11 +12,11 @@ from pathlib import Path
 @contextmanager
 def set_up(overrides, device_name, config=None):
     """The game as `amctk run` sets it up."""
-    from amctk.devices import choose_device, cores, keep_freed_memory, matmul_precision
     from amctk.engine.cluster import Cluster
     from amctk.engine.game import Game
     from amctk.engine.players import assemble
     from amctk.engine.settings import gather_settings
+    from amctk.machine.devices import choose_device, cores, keep_freed_memory, matmul_precision
     from amctk.registry import Registry
 
     keep_freed_memory()

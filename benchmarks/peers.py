@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LassoCV, LogisticRegressionCV
 
-from amctk.baselines import on_standardized
+from amctk.estimators.baselines import on_standardized
 from amctk.evaluation.evaluating.peers import standard_peers
 
 

@@ -63,7 +63,7 @@ def _published_table(title, models, repeats, baseline_repeats):
 def flam():
     import matplotlib as mpl
 
-    from amctk.plotting import STYLE
+    from amctk.display.plotting import STYLE
     from amctk.reports.evaluation import plot_risks
 
     rows = _published_table("FLAM", ("flam-s1", "flam-s5"), 300, 0)

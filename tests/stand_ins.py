@@ -3,10 +3,10 @@
 import torch
 
 from amctk import LEVELS, EquivariantArchitecture, Problem, Scope, Symmetry
-from amctk.migration import Provenance
 from amctk.model import Model
 from amctk.procedure import Procedure
 from amctk.registry import Registry, remember
+from amctk.saving.migration import Provenance
 
 PENALTY = 0.1
 

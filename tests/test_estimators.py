@@ -251,7 +251,8 @@ THREADS = """
 import multiprocessing, threading
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np, torch
-from amctk import AMCRegressor, threads
+from amctk import AMCRegressor
+from amctk.machine import threads
 
 torch.set_num_threads(3)
 x = np.random.default_rng(0).normal(size=(700, 3))

@@ -9,12 +9,12 @@ from torch.utils._pytree import tree_leaves
 
 import amctk
 from amctk import Random, Tasks
-from amctk.devices import cores
 from amctk.engine.cluster import Cluster
 from amctk.engine.game import Game
 from amctk.engine.gradients import has_true_gradients
 from amctk.engine.players import assemble
 from amctk.engine.settings import gather_settings
+from amctk.machine.devices import cores
 from amctk.model import Model
 from amctk.registry import Registry
 from amctk_flam import Flam

@@ -9,9 +9,10 @@ import torch
 from torch import nn
 
 import amctk
-from amctk import InputError, registry, storage
+from amctk import InputError, registry
 from amctk.engine.checkpoint import Checkpoint
 from amctk.model import Model
+from amctk.saving import storage
 from amctk_sparse_linear import SparseLinear
 
 NO_CLIP = {"optimizer.clip": 0}

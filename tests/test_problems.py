@@ -8,12 +8,12 @@ from scipy.stats import norm
 
 import amctk
 from amctk import LEVELS, EquivariantArchitecture, InputError, Problem, Random, Scope, Signal, Symmetry, Tasks
+from amctk.blocks.standardize import Scale
 from amctk.engine.players import assemble
 from amctk.engine.settings import gather_settings
 from amctk.model import Model
 from amctk.procedure import Procedure
 from amctk.registry import Registry
-from amctk.standardize import Scale
 from amctk_losses import LogLoss, Pinball, PoissonLoss
 
 

@@ -12,14 +12,15 @@ import torch
 from torch import nn
 
 import amctk
-from amctk import InputError, TrainingError, memory
-from amctk.devices import matmul_precision
+from amctk import InputError, TrainingError
 from amctk.engine import loop
 from amctk.engine.chunks import SHARE_OF_MEMORY, Footprints
 from amctk.engine.cluster import Cluster
 from amctk.engine.game import Game, Player
 from amctk.engine.players import assemble
 from amctk.engine.settings import Optimizer, gather_settings
+from amctk.machine import memory
+from amctk.machine.devices import matmul_precision
 from amctk.registry import Registry
 from amctk_sparse_linear import SparseLinear
 

@@ -14,10 +14,11 @@ import pytest
 import torch
 
 import amctk
-from amctk import InputError, TrainingError, storage
+from amctk import InputError, TrainingError
 from amctk.engine.checkpoint import Checkpoint
 from amctk.engine.folder import claim
 from amctk.model import Model
+from amctk.saving import storage
 from amctk_sparse_linear import SparseLinear
 
 SMALL = [

@@ -9,7 +9,7 @@ from amctk.blocks.order import scrambled_order
 from amctk.blocks.population import Population, systematic
 from amctk.blocks.ranks import Location, Ranks
 from amctk.blocks.sparse import SparseOptions, active_features
-from amctk.standardize import precision_matrix
+from amctk.blocks.standardize import precision_matrix
 
 __all__ = [
     "Density",

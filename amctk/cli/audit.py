@@ -42,7 +42,7 @@ def audit(
     """
     import amctk
     from amctk.cli.printing import say, show, show_json, show_table
-    from amctk.devices import keep_freed_memory
+    from amctk.machine.devices import keep_freed_memory
     from amctk.options import parse_assignments
 
     keep_freed_memory()

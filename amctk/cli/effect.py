@@ -5,7 +5,7 @@ from typing import Literal
 
 from amctk.cli.outputs import check_outputs, files_of
 from amctk.cli.table_options import MARKS, ORDERS, check_coverage, check_formats
-from amctk.files import write_atomically
+from amctk.saving.files import write_atomically
 
 
 def effect(

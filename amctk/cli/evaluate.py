@@ -45,7 +45,7 @@ def evaluate(
     """
     import amctk
     from amctk.cli.printing import show, show_json, show_table
-    from amctk.devices import keep_freed_memory
+    from amctk.machine.devices import keep_freed_memory
     from amctk.options import parse_assignments
 
     keep_freed_memory()

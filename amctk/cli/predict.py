@@ -9,7 +9,7 @@ from typing import Literal
 from amctk.cli.outputs import check_outputs, files_of
 from amctk.cli.table_options import MARKS, ORDERS, check_coverage, check_formats
 from amctk.errors import InputError
-from amctk.files import write_atomically
+from amctk.saving.files import write_atomically
 
 
 def predict(

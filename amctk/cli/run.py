@@ -46,7 +46,7 @@ def run(
     """
     import amctk
     from amctk.cli.printing import show, show_table
-    from amctk.devices import keep_freed_memory
+    from amctk.machine.devices import keep_freed_memory
     from amctk.options import parse_assignments
     from amctk.training import REPORT_FILE
 

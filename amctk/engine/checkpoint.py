@@ -9,15 +9,15 @@ from typing import Any, Self
 from pydantic_core import to_jsonable_python
 from torch import Tensor
 
-from amctk import storage
 from amctk.engine.game import Game, Player
 from amctk.engine.players import KINDS
 from amctk.engine.settings import Settings
 from amctk.errors import InputError
 from amctk.interfaces import Component
-from amctk.migration import Provenance, Saved
 from amctk.options import flatten, validate
 from amctk.registry import Registry
+from amctk.saving import storage
+from amctk.saving.migration import Provenance, Saved
 
 logger = logging.getLogger("amctk")
 

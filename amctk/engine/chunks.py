@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from amctk import memory
+from amctk.machine import memory
 
 SHARE_OF_MEMORY = 0.35
 """The rest is for libraries' workspaces, fragmentation, and the largest sizes of a class."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from amctk.devices import Mapper, chunk_slices, split
 from amctk.engine.chunks import Footprints
 from amctk.engine.cluster import Cluster
 from amctk.engine.gradients import PROBE_TASKS, has_true_gradients, jitter
@@ -15,6 +14,7 @@ from amctk.engine.players import Players
 from amctk.engine.schedule import batch_size_at, draw_size, heat, step_size_factor
 from amctk.engine.settings import Optimizer
 from amctk.interfaces import EquivariantArchitecture, PriorNetwork, Random, Size, Tasks
+from amctk.machine.devices import Mapper, chunk_slices, split
 from amctk.procedure.outcomes import flip_some
 
 logger = logging.getLogger("amctk")

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import torch
 
+from amctk.display.progress import Advance
 from amctk.engine.checkpoint import Checkpoint, Progress
 from amctk.engine.folder import resume_command, writing_to
 from amctk.engine.game import STAGES, Game, Outcome
 from amctk.engine.schedule import HOLD_SHARE
 from amctk.engine.tracking import Tracker
 from amctk.errors import TrainingError
-from amctk.memory import is_out_of_memory
-from amctk.progress import Advance
+from amctk.machine.memory import is_out_of_memory
 
 LOG_EVERY = 20
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from amctk.files import write_atomically
+from amctk.saving.files import write_atomically
 
 SQLITE = "sqlite:///"
 _SQL_DIALECTS = ("postgresql", "mysql", "mssql")

@@ -13,9 +13,9 @@ from amctk.engine.rehearsal import building, rehearse
 from amctk.engine.settings import gather_settings
 from amctk.errors import InputError
 from amctk.interfaces import Component, EquivariantArchitecture
-from amctk.migration import Provenance
 from amctk.model import Model
 from amctk.registry import Registry, recall, record, remember
+from amctk.saving.migration import Provenance
 
 
 def plan_new_run(

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from amctk import memory
 from amctk.checks.preflight import check_before_training
 from amctk.engine.gradients import PROBE_TASKS
 from amctk.engine.players import Players
 from amctk.engine.schedule import batch_size_at
 from amctk.engine.settings import Settings
 from amctk.interfaces import Random, Size, Tasks
+from amctk.machine import memory
 from amctk.options import flatten
 
 COPIES_OF_WEIGHTS = 6

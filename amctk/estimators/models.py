@@ -7,12 +7,12 @@ from functools import cache, lru_cache
 from os import PathLike
 from pathlib import Path
 
-from amctk.devices import choose_device
 from amctk.interfaces import Problem
+from amctk.machine.devices import choose_device
+from amctk.machine.threads import compute
 from amctk.model import MODEL_FILE, Model, locate
 from amctk.procedure import Procedure
 from amctk.registry import Registry
-from amctk.threads import compute
 
 _registry = cache(Registry.discover)
 _loading = threading.Lock()

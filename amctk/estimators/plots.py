@@ -9,9 +9,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from amctk.display.plotting import GUIDE, STYLE, panels, shortened, wrapped
 from amctk.errors import InputError
 from amctk.estimators.effects import Effect
-from amctk.plotting import GUIDE, STYLE, panels, shortened, wrapped
 from amctk.procedure.data_set import Array, Places
 
 MOST_LEVELS, MOST_TICKS, MOST_CLASSES, MOST_MARKED = 12, 7, 6, 40

@@ -112,7 +112,7 @@ def _ignoring_features(data: DataSet, rows: int) -> Array:
 
 
 def _linear(data: DataSet, new_x: Array) -> Array:
-    from amctk.baselines import tuned_logistic, tuned_ridge
+    from amctk.estimators.baselines import tuned_logistic, tuned_ridge
 
     columns = Columns(data, levels=False, as_given=False)
     if not len(columns.sources) or data.y.min() == data.y.max():

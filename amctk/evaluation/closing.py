@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import torch
 
-from amctk.devices import batch_limit
 from amctk.engine.checkpoint import Progress
 from amctk.engine.players import Players
 from amctk.errors import InputError
@@ -19,6 +18,7 @@ from amctk.evaluation.measuring.predictors import Failure, ModelPredictor
 from amctk.evaluation.standing.measuring import measure_standing
 from amctk.evaluation.standing.results import Standing
 from amctk.interfaces import Estimate, Random, Scenario, Tasks
+from amctk.machine.devices import batch_limit
 from amctk.registry import Registry
 
 STREAM = 3

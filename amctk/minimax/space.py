@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from amctk.devices import batch_limit
 from amctk.interfaces import ModelFamily, Random
+from amctk.machine.devices import batch_limit
 
 SMALL = 32
 """In up to this many dimensions, a search can afford to try each coordinate."""

@@ -6,8 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from amctk.blocks.standardize import Scale, fill_missing, precision_matrix
 from amctk.interfaces import Symmetry
-from amctk.standardize import Scale, fill_missing, precision_matrix
 
 
 @dataclass(frozen=True)

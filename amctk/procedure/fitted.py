@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from amctk.interfaces import LEVELS
-from amctk.memory import bytes_held
+from amctk.machine.memory import bytes_held
+from amctk.machine.threads import compute, spread
 from amctk.procedure.batched import Fit, Procedure
 from amctk.procedure.data_set import Array, DataSet
 from amctk.procedure.outcomes import class_probabilities
 from amctk.procedure.preparation import Preparation
-from amctk.threads import compute, spread
 
 CHUNK_CELLS, LEAST_CHUNK_ROWS, GPU_CHUNK_ROWS = 16_384, 256, 65_536
 """New rows are predicted in pieces of about this size, which stay in a core's cache."""

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from amctk.interfaces import Tasks
+from amctk.machine.threads import compute, spread
 from amctk.procedure.batched import Procedure
 from amctk.procedure.data_set import Array, DataSet
 from amctk.procedure.fitted import BATCH_FOOTPRINT, Fitted, as_tensor, chunks, fit_alike, footprint_of, known_answer
 from amctk.procedure.preparation import Preparation, surely_ready
-from amctk.threads import compute, spread
 
 CPU_BATCHES, GPU_BATCHES = 2, 64
 """In `BATCH_FOOTPRINT`s: what is fitted at once. Small fits are mostly overhead, which a batch shares."""

@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 
 from amctk.blocks import scrambled_order
+from amctk.blocks.standardize import Scale
+from amctk.machine.threads import compute
 from amctk.procedure.data_set import Array, DataSet, Places
 from amctk.procedure.repeats import equal_rows, features_of, first_rows, share_by_chance, whole_rows
-from amctk.standardize import Scale
-from amctk.threads import compute
 
 _LARGE_CELLS = 1_000_000
 """Sorting more cells than this gains from several cores."""

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from amctk.blocks.standardize import Scale
 from amctk.interfaces import Problem, Scope, Symmetry, Tasks
-from amctk.standardize import Scale
 
 LEAST_PROBABILITY = 1e-6
 """No probability is predicted nearer to 0 or 1 than this, which float32 can still tell from 1."""

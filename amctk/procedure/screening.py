@@ -9,10 +9,10 @@ from scipy.special import chdtri
 from sklearn.linear_model import Ridge, RidgeCV
 
 from amctk.blocks import Ranks
+from amctk.blocks.standardize import REACH, Scale
 from amctk.procedure.columns import Columns
 from amctk.procedure.data_set import Array, DataSet, Places
 from amctk.procedure.order import fold_numbers
-from amctk.standardize import REACH, Scale
 
 MOST_KEPT, MOST_CATEGORIES, MOST_SUMMARIES = 60, 20, 20
 MOST_TESTED_ROWS, FOLDS = 4000, 10

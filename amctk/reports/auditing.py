@@ -5,9 +5,9 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from amctk.display.plotting import STYLE, panels
 from amctk.evaluation.auditing import Audit, Finding
 from amctk.interfaces import Problem
-from amctk.plotting import STYLE, panels
 from amctk.reports.data_sets import plot_data_set
 from amctk.reports.page import Section, write_page
 

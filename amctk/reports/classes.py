@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from amctk.display.plotting import GUIDE, panels, shortened
 from amctk.estimators.scores import Scores
-from amctk.plotting import GUIDE, panels, shortened
 from amctk.procedure.data_set import Array
 from amctk.reports.page import Section
 

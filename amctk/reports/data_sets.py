@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from torch import Tensor
 
+from amctk.display.plotting import leading_feature
 from amctk.interfaces import Problem, Tasks
-from amctk.plotting import leading_feature
 
 
 def plot_data_set(panel: Axes, task: Tasks, problem: Problem, predictions: Tensor | None = None) -> None:

@@ -6,9 +6,9 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
+from amctk.display.plotting import STYLE, panels
 from amctk.evaluation.evaluating import Evaluation, Example, Row
 from amctk.interfaces import Problem
-from amctk.plotting import STYLE, panels
 from amctk.reports.data_sets import plot_data_set
 from amctk.reports.page import Section, write_page
 

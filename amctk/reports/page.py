@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from amctk.files import write_atomically
+from amctk.saving.files import write_atomically
 
 
 @dataclass(frozen=True)

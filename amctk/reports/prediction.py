@@ -4,10 +4,10 @@ from pathlib import Path
 
 import matplotlib as mpl
 
+from amctk.display.plotting import STYLE
 from amctk.estimators.files import TableFit
 from amctk.estimators.new_rows import NewRows
 from amctk.estimators.scores import Scores
-from amctk.plotting import STYLE
 from amctk.reports.classes import class_sections
 from amctk.reports.page import Section, write_page
 from amctk.reports.quantities import forecast_section, quantity_sections

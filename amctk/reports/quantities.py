@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from amctk.display.plotting import GUIDE, evenly_picked, panels, shortened
 from amctk.estimators.intervals import central_levels
 from amctk.estimators.scores import OURS, Scores
-from amctk.plotting import GUIDE, evenly_picked, panels, shortened
 from amctk.procedure.data_set import Array
 from amctk.reports.page import Section
 

@@ -7,11 +7,11 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from amctk.display.plotting import STYLE, panels
 from amctk.evaluation.closing import Closing
 from amctk.evaluation.standing.learned_prior import LearnedPrior
 from amctk.evaluation.standing.profile import Profile
 from amctk.evaluation.standing.results import Standing
-from amctk.plotting import STYLE, panels
 from amctk.reports.page import Section, write_page
 
 BINS = 40

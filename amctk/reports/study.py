@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from amctk.display.plotting import GUIDE, STYLE, evenly_picked, panels, shortened, wrapped
 from amctk.estimators.studies import ASSUMPTIONS, StudyFit
-from amctk.plotting import GUIDE, STYLE, evenly_picked, panels, shortened, wrapped
 from amctk.reports.page import Section, write_page
 
 MOST_INTERVALS, MOST_POINTS, MOST_FEATURES, MOST_LEVELS, BINS = 120, 800, 4, 10, 8

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from amctk.devices import batch_limit, choose_device
+from amctk.display.progress import progress_bar
 from amctk.engine.gradients import has_true_gradients
 from amctk.engine.settings import merge_overrides
 from amctk.errors import InputError
@@ -17,11 +17,11 @@ from amctk.evaluation.auditing.worst_case import as_finding, find_worst_case
 from amctk.evaluation.measuring import choosing, clock
 from amctk.evaluation.measuring.predictors import Failure, ModelPredictor, Predictor, that_load
 from amctk.interfaces import Description, Loss, ModelFamily, PriorNetwork, Random
+from amctk.machine.devices import batch_limit, choose_device
 from amctk.minimax.floors import find_floor
 from amctk.minimax.gamma import Gamma
 from amctk.minimax.space import Space
 from amctk.model import Model
-from amctk.progress import progress_bar
 from amctk.registry import Registry, record
 
 DEFAULT_ADVERSARY = "particles"

@@ -10,10 +10,10 @@ from typing import Any
 from torch import Tensor
 
 from amctk.evaluation.measuring.text import as_text, loss_in_words
-from amctk.files import write_atomically
 from amctk.interfaces import Description, Estimate, Problem, Tasks
 from amctk.minimax.floors import Floor
 from amctk.minimax.gamma import Bounds, in_words
+from amctk.saving.files import write_atomically
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from amctk.devices import batch_limit
 from amctk.errors import InputError
 from amctk.evaluation.auditing.control import Control, summaries
 from amctk.evaluation.measuring import clock
 from amctk.evaluation.measuring.predictors import Predictor
 from amctk.interfaces import Loss, ModelFamily, Random, Tasks
+from amctk.machine.devices import batch_limit
 
 STREAM = 2
 LARGEST_BATCH = 2048

@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from amctk.devices import batch_limit, choose_device, split
+from amctk.display.progress import progress_bar
 from amctk.errors import InputError
 from amctk.evaluation.evaluating.comparing import compare
 from amctk.evaluation.evaluating.results import MODEL, Evaluation, Example
@@ -14,8 +14,8 @@ from amctk.evaluation.measuring import choosing
 from amctk.evaluation.measuring.predictors import ModelPredictor, Predictor, that_load
 from amctk.evaluation.measuring.text import loss_in_words
 from amctk.interfaces import Loss, ModelFamily, Problem, Random, Scenario, Symmetry, Tasks
+from amctk.machine.devices import batch_limit, choose_device, split
 from amctk.model import Model
-from amctk.progress import progress_bar
 from amctk.registry import Registry, record
 
 STREAM = 1

@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import LassoCV
 
-from amctk.baselines import on_standardized, tuned_ridge
+from amctk.estimators.baselines import on_standardized, tuned_ridge
 
 Array = NDArray[np.float64]
 

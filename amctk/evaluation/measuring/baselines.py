@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV, KFold
 
-from amctk.baselines import on_standardized, tuned_ridge
+from amctk.estimators.baselines import on_standardized, tuned_ridge
 from amctk.evaluation.measuring.protocols import Array, Question
 
 

@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from amctk.devices import split
 from amctk.errors import InputError
 from amctk.evaluation.measuring import clock
 from amctk.evaluation.measuring.fitting import examine, fit_each
 from amctk.evaluation.measuring.predictors import Failure, Predictor
 from amctk.evaluation.measuring.protocols import Array, DataSet, Question
 from amctk.interfaces import LEVELS, Problem, Tasks
+from amctk.machine.devices import split
 
 SHIFT_SECONDS = 1.0
 """Workers report back this often, so a long silence means that one fit is stuck, and not that many are slow."""

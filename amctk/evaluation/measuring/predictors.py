@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from amctk.devices import chunk_slices, cores
 from amctk.errors import InputError
 from amctk.interfaces import Loss, Problem, Tasks
+from amctk.machine.devices import chunk_slices, cores
 from amctk.procedure import Procedure
 from amctk.procedure.many import predict_tasks
 

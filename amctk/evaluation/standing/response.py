@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import torch
 
-from amctk.devices import cores
 from amctk.engine.cluster import Cluster
 from amctk.engine.game import Game
 from amctk.engine.players import Players
 from amctk.engine.schedule import WARMUP_STEPS
 from amctk.evaluation.standing.learned_prior import LearnedPrior
 from amctk.interfaces import Draw, LatentSpace, PriorNetwork, Random
+from amctk.machine.devices import cores
 from amctk.procedure import Procedure
 
 STREAM = 5

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from amctk.errors import InputError
-from amctk.files import write_atomically
+from amctk.saving.files import write_atomically
 
 Contents = tuple[dict[str, Any], dict[str, Tensor]]
 

@@ -1,0 +1,1 @@
+"""What the computer offers: devices, memory and threads."""

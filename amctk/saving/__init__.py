@@ -1,0 +1,1 @@
+"""The file format, its migrations, and writing files whole."""
