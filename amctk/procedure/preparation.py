@@ -59,7 +59,7 @@ class Preparation:
             raise InputError("This model is for censored outcomes. Say which they are, with censored=.")
         if data.censored is not None and "censored" not in problem.inputs:
             raise InputError("This model takes no censored outcomes. Train one with Problem(inputs=('censored',)).")
-        data = settle_weights(data, problem)
+        given, data = len(data), settle_weights(data, problem)
         self.columns = Columns(data, "categorical" in problem.inputs, as_given)
         data = self.columns.applied_to(data)
         self.arrangement: Arrangement | None = None
@@ -70,8 +70,9 @@ class Preparation:
             and data.x.shape[1]
             and Symmetry.ROWS in procedure.architecture.symmetries & problem.symmetries
         ):
-            # With weights, the order makes rows and their counts agree even in the rounding.
-            if wide or len(data) > UNSORTED_ROWS or data.is_category.any() or data.weights is not None:
+            # With repeats, the order makes rows and their counts agree even in the rounding.
+            counted = data.weights is not None or len(data) != given
+            if wide or counted or len(data) > UNSORTED_ROWS or data.is_category.any():
                 data = data.rows(standard_rows(data))
                 self.arrangement = Arrangement(data)
                 data = self.arrangement.applied_to(data)
