@@ -65,6 +65,19 @@ def test_the_joint_fit_is_the_exact_posterior():
     close(joint.variance_of_average, joint.noise * (before - with_rows.mean(0) @ precision @ with_rows.mean(0)))
 
 
+def test_many_rows_are_fitted_alike_a_stretch_at_a_time(monkeypatch):
+    x, y, arm = (torch.tensor(part).double() for part in confounded(150))
+    net = Model.load("general-effects").procedure.architecture.double()
+    rows = Rows(x, torch.ones(150).double(), torch.zeros(3, dtype=torch.bool))
+    monkeypatch.setattr("amctk_effects.joint.steering_rows", lambda *_: 60)
+    whole = Joint(net, rows, y, arm > 0)
+    monkeypatch.setattr("amctk_effects.joint.STRETCH_ROWS", 64)
+    pieced = Joint(net, rows, y, arm > 0)
+    for name in ("effects", "errors", "variance_of_average"):
+        torch.testing.assert_close(getattr(pieced, name), getattr(whole, name))
+    assert (whole.effects - 1 - x[:, 1]).square().mean() < 0.1
+
+
 def test_it_removes_confounding_and_finds_who_benefits(fit):
     x, y, arm = confounded()
     truth, (low, high) = 1 + x[:, 1], fit.average_interval(0.95)

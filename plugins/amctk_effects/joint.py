@@ -1,5 +1,7 @@
 """One posterior for both arms, in time linear in the number of rows."""
 
+from collections.abc import Iterator
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -27,7 +29,8 @@ MARGIN = 0.2
 """How far slopes are followed past the data, as a share of a feature's range."""
 LEVEL_VARIANCE, JITTER = 100.0, 1e-8
 """Each as a multiple of a row's variance. The first leaves each arm's level all but free."""
-BLOCK_ROWS = 128
+BLOCK_ROWS, STRETCH_ROWS = 128, 8192
+"""So many rows' covariances are worked out at once, and so many rows' columns are held."""
 
 
 class Joint:
@@ -50,21 +53,8 @@ class Joint:
         # Other rows have their arm's typical noise.
         typical = self.sharing.arms @ (variances * rows.weights[sample]) / self.sharing.arms.sum(1)
         variances = (typical[arm] / rows.weights).index_copy(0, sample, variances)
-        columns, unexplained = (
-            self._block(self.design.rows, parts) if len(sample) == len(y) else self._columns(rows.x)
-        )
-        own = torch.where(treated[:, None], columns[1], columns[0])
-        variances = variances + unexplained.gather(0, arm[None])[0]
-        gram = own.T @ (own / variances[:, None])
-        gram.diagonal().add_(1)
-        self.posterior_root = inverse_root(gram[None])[0]
-        self.coefficients = (y / variances) @ own @ self.posterior_root.T @ self.posterior_root
-
-        leverages = (own @ self.posterior_root.T).square().sum(1) / (variances * rows.weights.clamp_min(1))
-        self.errors = self.sd * (y - own @ self.coefficients) / (1 - leverages).clamp_min(1e-6)
-        """Of each row, as if it had been left out."""
-        self.effects = self._effects(columns)
-        self.variance_of_average = self._variances(rows.average((columns[1] - columns[0]).T))
+        known = self._block(self.design.rows, parts) if len(sample) == len(y) else None
+        self._solve(rows, y, arm, variances, known)
         self.variance_of_average += self._unexplained_average(parts, rows.weights[sample]) * len(sample) / len(y)
 
     def __call__(self, x: Float[Tensor, "points p"]) -> tuple[Tensor, Tensor]:
@@ -86,6 +76,40 @@ class Joint:
         self.whiten = inverse_root(among_rows[None])[0].T
         design.forget()
         return self.sharing.variances, parts
+
+    def _solve(
+        self, rows: Rows, y: Tensor, arm: Tensor, variances: Tensor, known: tuple[Tensor, Tensor] | None
+    ) -> None:
+        """Two passes over the rows, a stretch at a time, so that memory does not grow with their number."""
+        stretches = torch.arange(len(y), device=y.device).split(STRETCH_ROWS)
+        if known is None and len(stretches) == 1:
+            known = self._columns(rows.x)
+
+        def walk() -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+            """Each stretch's places, its columns in both arms and in each row's own, and its variances."""
+            for places in stretches:
+                columns, unexplained = known or self._columns(rows.x[places])
+                own = arm[places], places - places[0]
+                yield places, columns, columns[own], variances[places] + unexplained[own]
+
+        gram = torch.eye(len(self.whiten), dtype=y.dtype, device=y.device)
+        moments, contrast = y.new_zeros(2, len(gram))
+        for places, columns, own, scatter in walk():
+            gram += own.T @ (own / scatter[:, None])
+            moments += (y[places] / scatter) @ own
+            contrast += rows.weights[places] @ (columns[1] - columns[0])
+        self.posterior_root = inverse_root(gram[None])[0]
+        self.coefficients = moments @ self.posterior_root.T @ self.posterior_root
+        self.variance_of_average = self._variances(contrast / rows.weights.sum())
+
+        self.effects, self.errors = torch.empty_like(y), torch.empty_like(y)
+        """The errors are those of each row, as if it had been left out."""
+        for places, columns, own, scatter in walk():
+            leverages = (own @ self.posterior_root.T).square().sum(1) / (
+                scatter * rows.weights[places].clamp_min(1)
+            )
+            self.errors[places] = self.sd * (y[places] - own @ self.coefficients) / (1 - leverages).clamp_min(1e-6)
+            self.effects[places] = self._effects(columns)
 
     def _in_each_arm(self, parts: Float[Tensor, "2 points rows"]) -> Float[Tensor, "2 points rows"]:
         """From each part's covariances with the steering rows, each arm's."""
