@@ -147,7 +147,7 @@ class Joint:
         return self.noise * torch.relu(whole - (treated - control).square().sum())
 
     def _effects(self, columns: Tensor) -> Tensor:
-        return self.levels.diff() + self.sd * ((columns[1] - columns[0]) @ self.coefficients)
+        return torch.add(self.levels.diff(), self.sd * ((columns[1] - columns[0]) @ self.coefficients))
 
     def _variances(self, contrasts: Tensor) -> Tensor:
         return self.noise * (contrasts @ self.posterior_root.T).square().sum(-1)
