@@ -59,7 +59,8 @@ class Preparation:
             raise InputError("This model is for censored outcomes. Say which they are, with censored=.")
         if data.censored is not None and "censored" not in problem.inputs:
             raise InputError("This model takes no censored outcomes. Train one with Problem(inputs=('censored',)).")
-        given, data = len(data), settle_weights(data, problem)
+        given, data = data, settle_weights(data, problem)
+        counted = data.weights is not None or (problem.repeats and data is not given)
         self.columns = Columns(data, "categorical" in problem.inputs, as_given)
         data = self.columns.applied_to(data)
         self.arrangement: Arrangement | None = None
@@ -71,7 +72,6 @@ class Preparation:
             and Symmetry.ROWS in procedure.architecture.symmetries & problem.symmetries
         ):
             # With repeats, the order makes rows and their counts agree even in the rounding.
-            counted = data.weights is not None or len(data) != given
             if wide or counted or len(data) > UNSORTED_ROWS or data.is_category.any():
                 data = data.rows(standard_rows(data))
                 self.arrangement = Arrangement(data)
