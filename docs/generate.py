@@ -36,6 +36,7 @@ def options():
     page += "\n`optimizer` moves the architecture. `adversary` moves the prior, and has the same options.\n\n"
     page += _table(describe_options(Optimizer, "optimizer"))
     bundled = [entry for entry in Registry.discover().entries if entry.package.startswith("amctk (")]
+    bundled.sort(key=lambda entry: entry.name)  # installers order entry points as they like
     for kind in ("family", "arch", "prior", "loss"):
         for entry in (entry for entry in bundled if entry.kind == kind):
             rows = describe_options(entry.value.Options, kind)
