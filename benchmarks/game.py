@@ -6,6 +6,8 @@ It imports nothing but amctk, so it also times an earlier release that is first 
 import sys
 import time
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -16,12 +18,13 @@ def set_up(overrides, device_name, config=None):
     from amctk.engine.game import Game
     from amctk.engine.players import assemble
     from amctk.engine.settings import gather_settings
-    from amctk.machine.devices import choose_device, cores, keep_freed_memory, matmul_precision
     from amctk.registry import Registry
 
-    keep_freed_memory()
-    device, settings = choose_device(device_name), gather_settings(config, overrides)
-    with cores(device) as workers, matmul_precision(device, settings.precision):
+    # Earlier releases keep this module at the root.
+    devices = import_module("amctk.machine.devices" if find_spec("amctk.machine") else "amctk.devices")
+    devices.keep_freed_memory()
+    device, settings = devices.choose_device(device_name), gather_settings(config, overrides)
+    with devices.cores(device) as workers, devices.matmul_precision(device, settings.precision):
         yield Game(assemble(settings, Registry.discover(), {}), device, Cluster(), workers)
 
 
