@@ -1,10 +1,9 @@
 """`amctk effect`."""
 
 from pathlib import Path
-from typing import Literal
 
 from amctk.cli.outputs import check_outputs, files_of
-from amctk.cli.table_options import MARKS, ORDERS, check_coverage, check_formats
+from amctk.cli.table_options import DatesOption, DecimalOption, check_coverage, check_formats, hints_from
 from amctk.saving.files import write_atomically
 
 
@@ -22,8 +21,8 @@ def effect(
     report: Path | None = None,
     categorical: list[str] | None = None,
     ignore: list[str] | None = None,
-    decimal: Literal["point", "comma"] | None = None,
-    dates: Literal["day-first", "month-first", "year-first"] | None = None,
+    decimal: DecimalOption | None = None,
+    dates: DatesOption | None = None,
     encoding: str | None = None,
     device: str = "cpu",
 ) -> None:
@@ -53,10 +52,9 @@ def effect(
     check_formats(out, encoding, [study])
     from amctk.cli.printing import say, show, show_table
     from amctk.estimators.studies import ASSUMPTIONS, StudyFit
-    from amctk.tables.reading import Hints
     from amctk.tables.writing import csv_text
 
-    hints = Hints(encoding, MARKS.get(decimal), ORDERS.get(dates), categorical or (), ignore or ())
+    hints = hints_from(encoding, decimal, dates, categorical, ignore)
     fit = StudyFit(study, hints, treatment, target, treated, weight, coverage, model, device)
     say(fit.table.summary)
     show_table(*fit.columns(), stderr=True)

@@ -4,10 +4,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
 
 from amctk.cli.outputs import check_outputs, files_of
-from amctk.cli.table_options import MARKS, ORDERS, check_coverage, check_formats
+from amctk.cli.table_options import DatesOption, DecimalOption, check_coverage, check_formats, hints_from
 from amctk.errors import InputError
 from amctk.saving.files import write_atomically
 
@@ -28,8 +27,8 @@ def predict(
     report: Path | None = None,
     categorical: list[str] | None = None,
     ignore: list[str] | None = None,
-    decimal: Literal["point", "comma"] | None = None,
-    dates: Literal["day-first", "month-first", "year-first"] | None = None,
+    decimal: DecimalOption | None = None,
+    dates: DatesOption | None = None,
     encoding: str | None = None,
     device: str = "cpu",
 ) -> None:
@@ -65,10 +64,9 @@ def predict(
         from amctk.cli.printing import say, show_file, show_table
         from amctk.estimators.files import Roles, TableFit
         from amctk.estimators.new_rows import NewRows
-        from amctk.tables.reading import Hints
         from amctk.tables.writing import csv_text
 
-    hints = Hints(encoding, MARKS.get(decimal), ORDERS.get(dates), categorical or (), ignore or ())
+    hints = hints_from(encoding, decimal, dates, categorical, ignore)
     fit = TableFit(train, Roles(target, weight, group, time), hints, model, device, classify)
     if coverage and fit.classifies:
         raise InputError("--coverage is for intervals around numbers, but the outcome is classes.")

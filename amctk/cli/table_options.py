@@ -2,12 +2,30 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from amctk.errors import InputError
 from amctk.tables.notation import Mark, Order
 
+if TYPE_CHECKING:
+    from amctk.tables.reading import Hints
+
+DecimalOption = Literal["point", "comma"]
+DatesOption = Literal["day-first", "month-first", "year-first"]
 MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
 ORDERS: dict[str | None, Order] = {"day-first": "day", "month-first": "month", "year-first": "year"}
+
+
+def hints_from(
+    encoding: str | None,
+    decimal: DecimalOption | None,
+    dates: DatesOption | None,
+    categorical: list[str] | None,
+    ignore: list[str] | None,
+) -> "Hints":
+    from amctk.tables.reading import Hints
+
+    return Hints(encoding, MARKS.get(decimal), ORDERS.get(dates), categorical or (), ignore or ())
 
 
 def check_coverage(coverage: float | None) -> None:
