@@ -157,6 +157,7 @@ def run(
                     start.restore(game)
                 if not finished:
                     train(game, start, folder, tracker, advance)
+                game.learner.settle()
 
         closing = None
         if cluster.leads:

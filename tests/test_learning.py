@@ -83,6 +83,16 @@ def test_a_fixed_prior_gives_its_bayes_rule():
     assert risks(play(game_for(family), 150), tasks).mean().item() == pytest.approx(bayes, rel=0.01)
 
 
+def test_the_average_of_the_last_steps_is_minimax_for_a_bounded_mean():
+    game = play(game_for(BoundedMean(), **{"prior.name": "minimax"}), 1500)
+    game.learner.settle()
+    heads, chances = torch.arange(11), torch.linspace(0, 1, 101)[:, None]
+    x = (torch.arange(10) < heads[:, None]).float()[..., None]
+    guesses = game.players.procedure.eval()(x, 0 * x[..., 0], x[:, :0]).detach().T
+    risks = (torch.distributions.Binomial(10, chances).log_prob(heads).exp() * (guesses - chances) ** 2).sum(1)
+    assert risks.max().item() == pytest.approx(0.25 / (1 + 10**0.5) ** 2, rel=0.05)
+
+
 class Simulated(NormalMean):
     def likelihood(self):
         return None

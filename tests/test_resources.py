@@ -14,9 +14,10 @@ from torch import nn
 import amctk
 from amctk import InputError, TrainingError
 from amctk.engine import loop
-from amctk.engine.chunks import SHARE_OF_MEMORY, Footprints
+from amctk.engine.chunks import FULL_CELLS, SHARE_OF_MEMORY, Footprints, gpu_batch_size
 from amctk.engine.cluster import Cluster
-from amctk.engine.game import Game, Player
+from amctk.engine.game import Game
+from amctk.engine.player import Player
 from amctk.engine.players import assemble
 from amctk.engine.settings import Optimizer, gather_settings
 from amctk.machine import memory
@@ -205,6 +206,11 @@ def test_a_sound_compiler_is_used_and_its_time_is_not_training_time(train, monke
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: delay[0] + len(calls)))
     result = train(steps=None, minutes=0.25, options={"compile": True})
     assert (result.steps, result.seconds) == (18, 17)
+
+
+@pytest.mark.parametrize(("n", "expected"), [(100, 256), (2000, FULL_CELLS // 20_000), (50_000, 16)])
+def test_a_gpu_gets_a_batch_that_fills_it(n, expected):
+    assert gpu_batch_size(amctk.Recipe(batch_size=16), SparseLinear(n=n, p=10)) == expected
 
 
 @pytest.mark.parametrize("native", [False, True])

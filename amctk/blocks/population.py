@@ -12,8 +12,8 @@ LIGHTEST, LIGHT, HEAVY = 0.005, 0.25, 3.0
 RENEWED_SHARE, CHILD_EVERY = 1 / 64, 4
 CHILD_DISTANCE = 0.03, 0.3
 """From its parent, in the spread of the first members."""
-FACTORS = 0.25, 4.0
-"""The most that one step multiplies a weight by, either way."""
+LONGEST_MOVE = 2.0
+"""Of a log weight in one step."""
 MEMORY = 0.03
 """How far one sighting moves a member's merit."""
 
@@ -50,8 +50,7 @@ class Population(nn.Module):
 
     def reweigh(self, advantages: Tensor, rate: float, sightings: Tensor | float) -> None:
         """`advantages` estimate how far each risk is above the mean, from about `sightings` data sets."""
-        # Linear in the advantages. Their exponential would favour the members whose losses vary most.
-        moved = (self.log_weights + (1 + rate * advantages).clamp(*FACTORS).log()).log_softmax(0)
+        moved = (self.log_weights + (rate * advantages).clamp(-LONGEST_MOVE, LONGEST_MOVE)).log_softmax(0)
         self.log_weights.copy_(moved.clamp_min(math.log(LIGHTEST / len(moved))))
         self.merits += (1 - (1 - MEMORY) ** sightings) * (advantages - self.merits)
 

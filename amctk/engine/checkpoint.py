@@ -9,7 +9,8 @@ from typing import Any, Self
 from pydantic_core import to_jsonable_python
 from torch import Tensor
 
-from amctk.engine.game import Game, Player
+from amctk.engine.game import Game
+from amctk.engine.player import Player
 from amctk.engine.players import KINDS
 from amctk.engine.settings import Settings
 from amctk.errors import InputError
@@ -50,7 +51,7 @@ class Checkpoint:
     tensors: dict[str, Tensor] = field(default_factory=dict)
     """For "arch" and "prior": KIND/state/NAME, KIND/adam/MOMENT/NAME and KIND/adam/step.
 
-    With a likelihood, also solver/NAME. None at the start."""
+    Late in a run, also arch/average/NAME, and with a likelihood, solver/NAME. None at the start."""
 
     def taken_of(self, game: Game) -> Self:
         """With the tensors that `game` has now."""
@@ -58,6 +59,7 @@ class Checkpoint:
         for player in (game.learner, game.adversary):
             kind = player.component.kind
             tensors |= _within(f"{kind}/state/", player.component.state_dict())
+            tensors |= _within(f"{kind}/average/", player.average)
             for name, parameter in player.named_parameters.items():
                 if state := player.adam.state.get(parameter):
                     tensors |= {f"{kind}/adam/{moment}/{name}": state[moment] for moment in MOMENTS}
@@ -74,6 +76,8 @@ class Checkpoint:
             except RuntimeError as error:
                 raise InputError(f"The checkpoint does not fit this {kind}: {error}") from None
             self._restore_adam(player)
+            average = self._under(f"{kind}/average/")
+            player.average = {name: value.to(game.device) for name, value in average.items()}
         # A family may have gained its likelihood since.
         if (solver := game.nature.solver) and (state := self._under("solver/")):
             solver.load_state_dict(state)

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from amctk.engine.chunks import Footprints
 from amctk.engine.cluster import Cluster
 from amctk.engine.gradients import PROBE_TASKS, has_true_gradients, jitter
+from amctk.engine.player import Player
 from amctk.engine.players import Players
-from amctk.engine.schedule import batch_size_at, draw_size, heat, step_size_factor
-from amctk.engine.settings import Optimizer
-from amctk.interfaces import EquivariantArchitecture, PriorNetwork, Random, Size, Tasks
+from amctk.engine.schedule import batch_size_at, draw_size, heat
+from amctk.interfaces import Random, Size, Tasks
 from amctk.machine.devices import Mapper, chunk_slices, split
 from amctk.procedure.outcomes import flip_some
 
@@ -39,39 +39,6 @@ class Outcome:
     """For each of `STAGES`, whether it gave a non-finite number."""
     tasks: int
     usual_size: bool
-
-
-class Player:
-    """An architecture or a prior, and the Adam that moves it."""
-
-    def __init__(
-        self, component: EquivariantArchitecture | PriorNetwork, settings: Optimizer, device: torch.device
-    ) -> None:
-        self.component, self.settings = component, settings
-        self.named_parameters = {name: value for name, value in component.named_parameters() if value.requires_grad}
-        self.parameters = list(self.named_parameters.values())
-        # Fused Adam pairs raw memory, so a parameter, its gradient and its moments must be laid out alike.
-        for parameter in self.parameters:
-            parameter.data = parameter.data.contiguous()
-        self.adam = torch.optim.Adam(
-            [{"params": self.parameters}],
-            betas=(settings.beta1, settings.beta2),
-            maximize=isinstance(component, PriorNetwork),
-            fused=device.type != "meta",
-        )
-
-    def move(self, gradients: list[Tensor], step: int, steps: int | None) -> Tensor:
-        """Take a step, and return the norm of the gradient."""
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()
-        norm = nn.utils.get_total_norm(gradients, foreach=gradients[0].device.type != "meta")
-        if self.settings.clip:
-            nn.utils.clip_grads_with_norm_(self.parameters, self.settings.clip, norm)
-        assert self.settings.learning_rate is not None
-        rate = self.settings.learning_rate * step_size_factor(self.settings, step, steps)
-        self.adam.param_groups[0]["lr"] = rate
-        self.adam.step()
-        return norm
 
 
 class Game:
@@ -177,6 +144,8 @@ class Game:
         risks, bad_predictions, descent, pull = self._score_share(tasks, weights, emphasis, lesson)
         self.cluster.add_up([risks, bad_predictions, *descent])
         norm = self.learner.move(descent, step, steps) if descent else risks.new_zeros(())
+        if descent:
+            self.learner.add_to_average(step, steps)
         tolls = tilt.tolls(risks) if tilt else torch.zeros_like(risks)
         payoffs, risk = (risks - tolls.detach())[:count], (emphasis * risks).mean()
         if climbs:

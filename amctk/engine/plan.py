@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from amctk.engine.checkpoint import Checkpoint, Progress
+from amctk.engine.chunks import gpu_batch_size
 from amctk.engine.players import Players, assemble, is_as_made
 from amctk.engine.rehearsal import building, rehearse
 from amctk.engine.settings import gather_settings
@@ -46,6 +47,9 @@ def plan_new_run(
         players = assemble(settings, registry, objects, parent.procedure if parent else None)
     if isinstance(arch, EquivariantArchitecture):
         _take_weights(players.procedure.architecture, arch)
+    if device.type == "cuda" and settings.batch_size is None:
+        batch_size = gpu_batch_size(players.procedure.architecture.recipe, players.family)
+        players = replace(players, settings=players.settings.model_copy(update={"batch_size": batch_size}))
     rehearse(players, device)
     _ = players.nature  # it may refuse, and nothing has been written yet
     parts = (players.family, players.procedure.architecture, players.prior, players.loss)

@@ -9,6 +9,8 @@ WARMUP_STEPS = 30
 HOLD_SHARE = 0.4
 """The step size holds for this share of a run. A timed run fixes its number of steps when the hold
 ends, so it takes the same path as a run that was given that number."""
+AVERAGED_SHARE = 0.25
+"""A model's weights are their average over this last share of its run."""
 
 
 def step_size_factor(optimizer: Optimizer, step: int, steps: int | None) -> float:
@@ -21,6 +23,14 @@ def step_size_factor(optimizer: Optimizer, step: int, steps: int | None) -> floa
 def heat(step: int, steps: int | None) -> float:
     """1 during the hold. It then falls in a straight line, to 0 after the last step."""
     return 1.0 if steps is None else min(1.0, (1 - step / steps) / (1 - HOLD_SHARE))
+
+
+def share_in_average(optimizer: Optimizer, step: int, steps: int | None) -> float:
+    """How far the running average moves toward the weights at `step`. The paper's schedule keeps none."""
+    if steps is None or optimizer.decay_power is not None:
+        return 0.0
+    since = step - (steps - math.ceil(AVERAGED_SHARE * steps))
+    return 1 / (since + 1) if since >= 0 else 0.0
 
 
 def draw_size(options: ModelFamily.Options, test_points: int, random: Random) -> Size:

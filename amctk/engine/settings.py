@@ -64,7 +64,7 @@ class Settings(Constraints):
     minutes: PositiveFloat | None = None
     """How long to train for, instead of `steps`. With neither, 4 minutes."""
     batch_size: int | None = Field(default=None, ge=2)
-    """Data sets in a step, over all processes. By default the architecture's own."""
+    """Data sets in a step, over all processes. By default the architecture's own, and more on a GPU."""
     test_points: PositiveInt = 200
     """New points for each data set. An architecture may have a default of its own."""
     seed: int = Field(default=0, ge=0, lt=2**63)

@@ -56,6 +56,8 @@ class Recipe:
     """Whether long runs on a GPU should capture it as a CUDA graph, which some solvers do not allow."""
     test_points: int = 200
     """New points for each data set. Fewer suit an architecture for which a point costs as much as a row."""
+    gpu_batch_factor: int = 16
+    """How many times larger a batch may be on a GPU, where a small one leaves it waiting for the host."""
 
 
 class EquivariantArchitecture(Component, nn.Module):

@@ -53,7 +53,7 @@ class FourModule(EquivariantArchitecture):
         self.network: PublishedModules | QuickModules
         if chosen.preset == "paper":
             self.network = PublishedModules(chosen.ranks, chosen.width or 100, self.fixed_n, self.fixed_p)
-            self.recipe = Recipe(100, 1e-3, 2_000, bfloat16=True, compiles=True)
+            self.recipe = Recipe(100, 1e-3, 2_000, bfloat16=True, compiles=True, gpu_batch_factor=1)
         else:
             self.network = QuickModules(chosen.ranks, chosen.width or 32, self.fixed_n, self.fixed_p)
             batch_size, learning_rate = (32, 4e-3) if chosen.ranks else (128, 3e-3)

@@ -19,7 +19,7 @@ HALFWAY_DATA_SETS = 200_000
 """It also rises with the data that have been seen, since the broad prior has soon taught a small problem."""
 FEW_DIMENSIONS = 32
 """In more, a search needs gradients."""
-MOST_SOLVED_SHARE, LOOSE, TIGHT = 0.7, 0.7, 0.9
+MOST_SOLVED_SHARE, LOOSE, TIGHT = 0.4, 0.7, 0.9
 """Of the adversary's draws, the least favourable prior supplies none while its Bayes risk is below `LOOSE` times
 the risk that the adversary finds, and the most from `TIGHT`. The rest go after the network's own errors."""
 MEMORY = 0.02
