@@ -1,7 +1,5 @@
 """Censored outcomes, labels that look like numbers, rare gaps, and data unlike a model's training."""
 
-import warnings
-
 import numpy as np
 import pytest
 import torch
@@ -81,12 +79,11 @@ def test_rare_gaps_are_flagged_where_they_tell():
     assert len(flagged) < 8
 
 
-def test_a_size_that_training_never_met_is_pointed_out():
+def test_a_size_far_from_those_of_training_is_refused():
     estimator = AMCEstimator(amctk.run(Faces(n=20, p=1, n_range=(10, 40)), **QUICK))
-    with warnings.catch_warnings(action="error"):
-        estimator.fit(np.arange(40) % 3)
-    with pytest.warns(UserWarning, match="10 to 40 rows, not 41"):
-        estimator.fit(np.arange(41) % 3)
+    assert np.isfinite(estimator.fit(np.arange(60) % 3).estimate_).all()
+    with pytest.raises(amctk.InputError, match="10 to 40 rows, not 61"):
+        estimator.fit(np.arange(61) % 3)
 
 
 @pytest.mark.parametrize("error", [0, 5000])

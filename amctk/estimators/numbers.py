@@ -1,6 +1,5 @@
 """`AMCEstimator`."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,9 @@ from amctk.errors import InputError
 from amctk.estimators.base import TableEstimator
 from amctk.estimators.intervals import central_levels, checked_levels, read_quantiles
 from amctk.procedure.data_set import Array
+
+SIZE_SLACK = 1.5
+"""The factor by which a data set may be larger or smaller than those that a model was trained on."""
 
 
 class AMCEstimator(TableEstimator):
@@ -35,7 +37,7 @@ class AMCEstimator(TableEstimator):
         Where the family has no outcome, `X` is (rows, dimensions), or a flat list of one-dimensional observations.
         """
         self._fit(_as_rows(X), y, sample_weight, treatment=treatment, censored=censored)
-        self._warn_of_new_sizes([len(self.training_.data)])
+        self._require_known_sizes([len(self.training_.data)])
         self.estimate_ = self._estimate()
         return self
 
@@ -53,16 +55,16 @@ class AMCEstimator(TableEstimator):
     def fit_estimate_many(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """(data sets, numbers): `estimate_` for each of many data sets, worked out in batches."""
         estimates = self._predict_many([_as_rows(each) for each in X], y, None, sample_weight)[1]
-        self._warn_of_new_sizes([len(each) for each in X])
+        self._require_known_sizes([len(each) for each in X])
         return np.stack(estimates)
 
-    def _warn_of_new_sizes(self, sizes: list[int]) -> None:
+    def _require_known_sizes(self, sizes: list[int]) -> None:
         """How far to shrink or to correct an estimate depends on n, in a way that only training shows."""
         fewest, most = self._open_model().rows or (min(sizes), max(sizes))
-        if outside := [size for size in sizes if not fewest <= size <= most]:
+        if outside := [size for size in sizes if not fewest / SIZE_SLACK <= size <= most * SIZE_SLACK]:
             trained = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
-            advice = "Its estimate may be far off. Train with a family.n_range that holds this size."
-            warnings.warn(f"This model was trained on {trained} rows, not {outside[0]:,}. {advice}", stacklevel=3)
+            advice = "Its estimate could be far off. Train with a family.n_range that holds this size."
+            raise InputError(f"This model was trained on {trained} rows, not {outside[0]:,}. {advice}")
 
     def _estimate(self, distribution: bool = False) -> Array:
         training = self._training()
