@@ -1,18 +1,22 @@
 """Each solver against the dense formulas, each term against its definition, and the links against known fits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from scipy.special import logit
 from sklearn.linear_model import PoissonRegressor
 
-from amctk import Random, Size
+from amctk import AMCClassifier, AMCRegressor, Random, Size
 from amctk.model import Model
 from amctk_flam import Flam
-from amctk_ridgenet import scaling
+from amctk_ridgenet import scaling, views
 from amctk_ridgenet.design import Data, Design, Slots
 from amctk_ridgenet.links import Log, Logit
+from amctk_ridgenet.outputs.gaps import GapHead
 from amctk_ridgenet.points import fingerprints
 from amctk_ridgenet.priors import Budget
+from amctk_ridgenet.solvers import passes
 from amctk_ridgenet.solvers.basis import BasisSolution
 from amctk_ridgenet.solvers.exact import ExactSolution
 from amctk_ridgenet.solvers.inverse import Projector
@@ -125,6 +129,56 @@ def test_the_solve_for_many_rows_and_levels_equals_the_exact_one():
     )
     assert_close(whole.fitted(), exact.fitted())
     assert_close(whole.shortfall(), exact.shortfall())
+
+
+@pytest.mark.parametrize("outcome", ["real", "classes"])
+def test_a_sketched_pass_is_as_good_as_an_exact_one_even_for_a_rare_flag(monkeypatch, outcome):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(20_000, 2)), np.arange(20_000) < 40])
+    mean = np.sin(x[:, 0]) + x[:, 1] + 3 * x[:, 2]
+    y = mean + rng.logistic(size=20_000)
+    monkeypatch.setattr(scaling, "EXACT_STEERING_ROWS", 300)
+
+    def predictions():
+        if outcome == "real":
+            return AMCRegressor().fit(x, y).predict(x[:500])
+        return logit(AMCClassifier().fit(x, y > 0).predict_proba(x[:500])[:, 1])
+
+    exact = predictions()
+    monkeypatch.setattr(passes, "SKETCH_ROWS", 3000)
+    assert 0 < np.square(predictions() - exact).mean() < np.square(exact - mean[:500]).mean() / 4
+
+
+def test_a_long_and_wide_table_is_fitted_again_on_its_leading_features(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1200, 80))
+    x[:, 5] = rng.integers(6, size=1200)
+    mean = np.sin(2 * x[:, 70]) + x[:, 1] * x[:, 2] + x[:, 5] % 2 + 2 * x[:, 3]
+    table, y = pd.DataFrame(x).astype({5: "category"}), mean + rng.normal(size=1200) / 10
+    monkeypatch.setattr(scaling, "EXACT_STEERING_CELLS", 5_000_000)
+
+    def error():
+        return np.square(AMCRegressor().fit(table[:800], y[:800]).predict(table[800:]) - mean[800:]).mean()
+
+    narrowed = error()
+    monkeypatch.setattr(views, "WORTH_NARROWING", np.inf)
+    assert narrowed < 0.8 * error()
+
+
+def test_gaps_bend_alike_at_both_edges_and_keep_their_ends():
+    head, random = GapHead(), Random(0, dtype=torch.float64)
+    head.layers[-1].weight.data = random.normal(2, 16).float()
+    x, new = random.normal(1, 30, 1), torch.linspace(-4, 4, 801).double().view(1, 1, -1)
+
+    def quantiles(sign, at):
+        design = Design(data_of(sign * x, x[..., 0]), 30)
+        return design.locate(sign * at, at[:, :0], head(design)).quantiles
+
+    straight = Design(data_of(x, x[..., 0]), 30)
+    assert_close(quantiles(1, new), 1 - quantiles(-1, new))
+    assert_close(quantiles(1, x.mT), straight.rows.quantiles)
+    assert (quantiles(1, new).diff() >= 0).all()
+    assert (quantiles(1, new) - straight.locate(new, new[:, :0]).quantiles).abs().max() > 0.005
 
 
 def test_the_exact_solver_has_true_gradients():

@@ -99,7 +99,7 @@ def _standard_rows(data: DataSet) -> Places:
 
 def _standardized(columns: Array) -> Array:
     values = torch.from_numpy(np.require(columns, np.float64, ["C", "W"]))[None]
-    return Scale.of(values, missing=True).apply(values)[0].nan_to_num_(_MISSING).numpy()
+    return Scale.of(values, missing=bool(values.isnan().any())).apply(values)[0].nan_to_num_(_MISSING).numpy()
 
 
 def _signatures(labels: list[Array], contents: Array) -> Array:

@@ -17,6 +17,7 @@ from amctk_ridgenet.gross import without_gross_errors
 from amctk_ridgenet.links import LINKS
 from amctk_ridgenet.migration import first_order, split_by_term
 from amctk_ridgenet.network import Network
+from amctk_ridgenet.outputs.gaps import GapHead
 from amctk_ridgenet.outputs.recall import Recall
 from amctk_ridgenet.prediction import Answers, Outputs, Predictor
 from amctk_ridgenet.solvers.basis import row_order
@@ -54,6 +55,8 @@ class RidgeNet(EquivariantArchitecture):
         """Whether to predict quantiles too. Follows the family."""
         messy: bool = False
         """Expect real tables: weights that are counts, gross errors, long tails and limits. Follows the family."""
+        gaps: bool = False
+        """Whether to learn where, between two rows near an edge, a jump lies. On for additive families."""
         rounds: PositiveInt = 5
         """How many times the network revises the variances."""
         width: PositiveInt = 40
@@ -79,7 +82,7 @@ class RidgeNet(EquivariantArchitecture):
     def defaults(cls, problem: Problem, size: Size) -> dict[str, Any]:
         by_form: dict[str, dict[str, Any]] = {
             "linear": {"rounds": 4, "width": 48, "layers": 2},
-            "additive": {"rounds": 4, "steps": scaling.STEERING_ROWS},
+            "additive": {"rounds": 4, "steps": scaling.STEERING_ROWS, "gaps": True},
             "general": {},
         }
         link = "logit" if problem.discrete else "log" if problem.positive else "identity"
@@ -118,6 +121,7 @@ class RidgeNet(EquivariantArchitecture):
             terms, Sizes(chosen.rounds, chosen.width, chosen.step_channels), chosen.layers, self.robust
         )
         self.reach = nn.Linear(chosen.width, 1) if self.network.interacting else None
+        self.gaps = GapHead() if chosen.gaps else None
         self.outputs = Outputs(chosen.width, self.robust, chosen.link == "logit", chosen.distribution)
         self.referee = views.Referee() if self.robust else None
         self.only_slopes = (
@@ -152,16 +156,27 @@ class RidgeNet(EquivariantArchitecture):
         if x.shape[1] > scaling.steering_rows(self.network, x.shape[2] + views.DIRECTIONS * chosen.messy):
             data = data.take(order := row_order(data))
 
-        def predict(view: Data) -> Predictor:
-            return Predictor(self.fit(view), self.outputs)
-
-        first = predict(data)
-        answers: Answers = first
-        if self.referee is not None:
-            answers = views.with_projections(data, first, predict) if self.network.interacting else first
-            answers = views.with_logarithms(data, first, answers, predict, self.referee)
+        first = self._predictor(data)
+        answers = self._with_other_views(data, first)
         recall = Recall.of(first.fit) if chosen.messy and chosen.link == "logit" else None
         return Encoded(first, answers, centre, scale, recall, order)
+
+    def _predictor(self, data: Data) -> Predictor:
+        return Predictor(self.fit(data), self.outputs)
+
+    def _with_other_views(self, data: Data, first: Predictor) -> Answers:
+        if self.referee is None:
+            return first
+        answers = views.with_projections(data, first, self._predictor) if self.network.interacting else first
+        answers = views.with_logarithms(data, first, answers, self._predictor, self.referee)
+        rows = min(data.y.shape[1], scaling.steering_rows(self.network, views.narrowed_width(data)))
+        if rows < views.WORTH_NARROWING * first.fit.solution.design.n:
+            return answers
+
+        def answer(narrow: Data) -> Answers:
+            return self._with_other_views(narrow, self._predictor(narrow))
+
+        return views.with_leading_features(data, first, answers, answer, self.referee)
 
     def decode(self, state: Tensor | Encoded, new_x: Tensor) -> Tensor:
         means = (new_x.double() @ state).squeeze(-1) if isinstance(state, Tensor) else state.mean(new_x)
@@ -192,4 +207,5 @@ class RidgeNet(EquivariantArchitecture):
         if self.reach is not None:
             margin = MARGIN * (4 * self.reach(steered.features).tanh()).exp()
             bounds = replace(bounds, margin=margin, witnesses=witnesses(sample.values))
-        return Fit(data, link, solution, bounds, steered.noise, steered.features)
+        bends = self.gaps(design) if self.gaps is not None and rows == n else None
+        return Fit(data, link, solution, bounds, steered.noise, steered.features, bends)

@@ -1,5 +1,6 @@
 """The data that a fit is made to, and the rows on which the network steers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -118,8 +119,9 @@ class Design:
         self.kept.pop("signs", None)
         self.kept.pop("twins", None)
 
-    def locate(self, values: Tensor, levels: Tensor) -> Points:
+    def locate(self, values: Tensor, levels: Tensor, bend: Callable[[Location], Location] | None = None) -> Points:
         among_nodes, order = self.ranks.locate(values), self.ranks.order
+        among_nodes = bend(among_nodes) if bend else among_nodes
         where = Location(order.gather(-1, among_nodes.left), order.gather(-1, among_nodes.right), among_nodes.share)
         return Points(values, where.read(self.rows.quantiles), levels, where)
 

@@ -40,11 +40,19 @@ class Encoded:
         points = self.first.fit.data.slots.split(new_x)
         return self.scale**2 * self.first.contrast_variances(*points, weights.double())
 
-    def held_out_means(self) -> tuple[Tensor, Tensor]:
-        """The places of the rows that can be checked, and their means with one observation left out at a time."""
-        means = self._restored(self.answers.held_out_means())
+    def held_out_means(self, counts: Tensor) -> tuple[Tensor, Tensor]:
+        """The places of the rows that can be checked, and their means with one observation left out at a time.
+
+        `counts` are the observations in each row. Any more of its weight is precision, which leaves with them.
+        """
+        solution, means = self.first.fit.solution, self.answers.held_out_means()
         places = torch.arange(means.shape[1], device=means.device).expand_as(means)
-        return places if self.order is None else self.order.gather(1, places), means
+        places = places if self.order is None else self.order.gather(1, places)
+        y, stretch = (
+            solution.observed.y,
+            solution.left(solution.observed.weights) / solution.left(counts.gather(1, places)),
+        )
+        return places, self._restored(y - stretch * (y - means))
 
     def variances(self, new_x: Tensor) -> Tensor:
         """The posterior variance of the first fit's latent function at each point."""

@@ -9,6 +9,7 @@ from torch import Tensor
 from amctk_ridgenet.bounds import Bounds
 from amctk_ridgenet.design import Data
 from amctk_ridgenet.links import Link
+from amctk_ridgenet.outputs.gaps import Bends
 from amctk_ridgenet.points import Points
 from amctk_ridgenet.solvers.solution import Solution
 
@@ -23,6 +24,7 @@ class Fit:
     """The variance that the priors are in units of."""
     features: Float[Tensor, "tasks p width"]
     """The network's last channels."""
+    bends: Bends | None
 
     def __post_init__(self) -> None:
         solution = self.solution
@@ -31,7 +33,7 @@ class Fit:
         solution.design.forget()
 
     def locate(self, values: Tensor, levels: Tensor) -> Points:
-        return self.solution.design.locate(self.bounds.clamp(values), levels)
+        return self.solution.design.locate(self.bounds.clamp(values), levels, self.bends)
 
     def latent(self, points: Points) -> Float[Tensor, "tasks points"]:
         return sum((function(points) for function in self.solution.functions.values()), self.intercept)

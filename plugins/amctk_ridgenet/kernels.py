@@ -74,7 +74,10 @@ class Nystrom(Basis):
         self.whiten: Tensor = torch.linalg.solve_triangular(root, identity, upper=False)
 
     def columns(self, points: Points) -> Tensor:
-        return self.whiten @ total_covariance(self.kernels, Pairs(self.centres, points))
+        return self.whiten @ self.raw(points)
+
+    def raw(self, points: Points) -> Tensor:
+        return total_covariance(self.kernels, Pairs(self.centres, points))
 
     def function(self, coefficients: Tensor) -> Function:
         return Expansion(self.kernels, self.centres, (coefficients.mT @ self.whiten).squeeze(1))

@@ -14,7 +14,8 @@ from amctk_ridgenet.network import Network, Solve, Steered
 from amctk_ridgenet.priors import Budget, Prior
 from amctk_ridgenet.solvers.basis import BasisSolution, at_intervals
 from amctk_ridgenet.solvers.exact import ExactSolution
-from amctk_ridgenet.solvers.many_rows import Observe, refit_to_all_rows
+from amctk_ridgenet.solvers.many_rows import refit_to_all_rows
+from amctk_ridgenet.solvers.passes import Observe
 from amctk_ridgenet.solvers.solution import Observed, Solution
 from amctk_ridgenet.terms.categories import SameLevel
 from amctk_ridgenet.terms.smooth import Atoms

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amctk import LEVELS
-from amctk_ridgenet.design import Data, can_look
+from amctk_ridgenet.design import Data, Slots, can_look, standardized
 from amctk_ridgenet.prediction import Answers, Predictor
 from amctk_ridgenet.solvers.basis import at_intervals, row_order
 from amctk_ridgenet.terms.term import zeroed
@@ -21,6 +21,10 @@ DIRECTIONS, PROBES, PROBE_STEP = 3, 128, 0.3
 PROJECTED_ROWS, MOST_PROJECTED_FEATURES = (600, 6000), 24
 """Fewer rows cannot tell the directions, and with more the kernels need no help."""
 PROJECTED_WEIGHT = 0.65
+LEADING_FEATURES, FEWEST_NUMERIC = 14, 8
+"""A narrowed table has so many features, or so many numeric ones beside all of its categories."""
+WORTH_NARROWING = 1.25
+"""The least factor by which it must raise the number of rows that the network steers on."""
 WEIGHT_DOUBT = 0.25
 """How far the best weight for the mean may be from the referee's."""
 COMPARISONS = ("squares", "sizes", "logs")
@@ -97,6 +101,31 @@ class Projected(Answers):
 
     def _widened(self, values: Tensor) -> Tensor:
         return torch.cat([values, self.directions @ (self.x(values) * (self.x.far > 0))], 1)
+
+
+class Narrowed(Answers):
+    """Only the categories and the features that matter most to a first fit. More rows can then be steered on."""
+
+    def __init__(self, data: Data, sensitivity: Tensor, answer: Callable[[Data], Answers]) -> None:
+        slots = data.slots
+        # The categories come first, in the order of their slots.
+        order = sensitivity.where(slots.numeric > 0, torch.inf).argsort(dim=1, descending=True, stable=True)
+        self.kept = order[:, : narrowed_width(data)]
+        first = torch.arange(slots.count, device=order.device).expand_as(slots.features)
+        slots = Slots(first, slots.used, slots.numeric.gather(1, self.kept))
+        self.inner = answer(replace(data, values=self._kept(data.values), slots=slots))
+
+    def mean(self, values: Tensor, levels: Tensor) -> Tensor:
+        return self.inner.mean(self._kept(values), levels)
+
+    def distribution(self, values: Tensor, levels: Tensor, doubt: Tensor) -> Tensor:
+        return self.inner.distribution(self._kept(values), levels, self._kept(doubt))
+
+    def held_out_means(self) -> Tensor:
+        return self.inner.held_out_means()
+
+    def _kept(self, values: Tensor) -> Tensor:
+        return values.take_along_dim(self.kept[..., None], 1)
 
 
 @dataclass(frozen=True)
@@ -191,3 +220,26 @@ def with_logarithms(data: Data, first: Predictor, so_far: Answers, predict: Pred
         errors = observed.y[tasks] - first.held_out_means()[tasks], observed.y[tasks] - second.held_out_means()
     weight, mean_weight = referee(*errors, observed.weights[tasks])
     return Blend(so_far, second, tasks, skewed[tasks] * weight, skewed[tasks] * mean_weight)
+
+
+def narrowed_width(data: Data) -> int:
+    return max(LEADING_FEATURES, data.slots.count + FEWEST_NUMERIC)
+
+
+def with_leading_features(
+    data: Data, first: Predictor, so_far: Answers, answer: Callable[[Data], Answers], referee: Referee
+) -> Answers:
+    solution = first.fit.solution
+    clarity, observed = first.fit.link.clarity(solution), solution.observed
+    if can_look(clarity) and not clarity.any():  # under much noise, better variances gain little
+        return so_far
+    with torch.no_grad():
+        errors = observed.y - so_far.held_out_means()
+        # What the steering sample missed of a feature shows in the errors at the other rows.
+        shapes = (standardized(solution.rows.values.flatten(0, 1) ** power) for power in (1, 2))
+        missed = sum((shape.view_as(solution.rows.values) * errors[:, None]).mean(-1).square() for shape in shapes)
+        sensitivity = first.fit.sensitivity() + missed
+    second = Narrowed(data, sensitivity, answer)
+    weights = referee(errors, observed.y - second.held_out_means().detach(), observed.weights)
+    tasks = torch.arange(len(data.y), device=data.y.device)
+    return Blend(so_far, second, tasks, *(clarity * weight for weight in weights))

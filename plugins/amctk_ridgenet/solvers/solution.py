@@ -113,9 +113,14 @@ class Solution(ABC):
         total = (self.residual * observed.y).sum(1) / (observed.y.shape[1] + repeats - 1).clamp_min(1)
         return Noise(estimate, total, torch.ones_like(total) if known else estimate.clamp_min(1e-9))
 
+    def leverages(self) -> Float[Tensor, "tasks n"]:
+        return (1 - self.diagonal() * self.observed.variances).clamp_min(0)
+
+    def left(self, counts: Tensor) -> Float[Tensor, "tasks n"]:
+        """The share of an observation's error that fitting it leaves, if each row holds `counts` of them."""
+        return (1 - self.leverages() / counts.clamp_min(1)).clamp_min(1e-9)
+
     def held_out(self) -> HeldOut:
-        observed = self.observed
-        leverage = (1 - self.diagonal() * observed.variances).clamp_min(0)
-        rest = (1 - leverage / observed.weights.clamp_min(1)).clamp_min(1e-9)
-        errors = observed.variances * self.residual / rest
-        return HeldOut(self.rows, observed, observed.y - errors, observed.variances * leverage / rest)
+        observed, left = self.observed, self.left(self.observed.weights)
+        errors = observed.variances * self.residual / left
+        return HeldOut(self.rows, observed, observed.y - errors, observed.variances * self.leverages() / left)
