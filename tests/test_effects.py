@@ -16,9 +16,8 @@ from amctk.estimators.arms import read_arms
 from amctk.model import Model
 from amctk.testing import invariance, run_check
 from amctk_effects.family import Studies
-from amctk_effects.joint import Joint
 from amctk_effects.losses import AverageError, AverageMiss, EffectScore
-from amctk_effects.regression import Rows
+from amctk_effects.regression import Regression, Rows
 
 
 def confounded(n=200, seed=0):
@@ -45,37 +44,31 @@ def test_the_shipped_model_keeps_its_symmetries(check):
     run_check("general-effects", check, examples=3)
 
 
-def test_the_joint_fit_is_the_exact_posterior():
-    x, y, arm = (torch.tensor(part).double() for part in confounded(40))
+@torch.no_grad()
+def test_a_precise_row_is_left_out_whole():
+    x, y, _ = (torch.tensor(part).double() for part in confounded(40))
     net = Model.load("general-effects").procedure.architecture.double()
-    joint = Joint(net, Rows(x, torch.ones(40).double(), torch.zeros(3, dtype=torch.bool)), y, arm > 0)
-    sharing, centred = joint.sharing, y - joint.levels[arm.long()]
-    loadings, alike = sharing.loadings(sharing.signs), arm[:, None] == arm
-    covariance = (sharing.parts * loadings[..., None] * loadings[:, None]).sum(0) + joint.level_variance * alike
-    precision = (covariance + sharing.variances.diag()).inverse()
-    contrast = joint.arm_loadings.diff()[..., None]
-    with_rows = (contrast * sharing.parts * loadings[:, None]).sum(0) + joint.level_variance * sharing.signs
-    before = (contrast.square() * sharing.parts).sum(0).mean() + 2 * joint.level_variance
-
-    def close(found, expected):
-        torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-3)
-
-    close(joint.errors, precision @ centred / precision.diagonal())
-    close(joint(x)[0], joint.levels.diff() + with_rows @ precision @ centred)
-    close(joint.variance_of_average, joint.noise * (before - with_rows.mean(0) @ precision @ with_rows.mean(0)))
+    precisions = torch.tensor([2.5, 0.25, 0.25] * 14)
+    rows = Rows(x, torch.ones(40).double(), torch.zeros(3, dtype=torch.bool))
+    fit = Regression(net._regress, rows, y.tanh(), precisions[:40].double())
+    solution, scale = fit.encoded.first.fit.solution, y.tanh().std(correction=0)
+    errors = scale * solution.residual[0] / solution.diagonal()[0]
+    # The head for means moves both a little, so compare by least squares.
+    assert ((fit.y - fit.held_out) * errors)[::3].sum() / errors[::3].square().sum() == pytest.approx(1, abs=0.1)
 
 
-def test_many_rows_are_fitted_alike_a_stretch_at_a_time(monkeypatch):
-    x, y, arm = (torch.tensor(part).double() for part in confounded(150))
-    net = Model.load("general-effects").procedure.architecture.double()
-    rows = Rows(x, torch.ones(150).double(), torch.zeros(3, dtype=torch.bool))
-    monkeypatch.setattr("amctk_effects.joint.steering_rows", lambda *_: 60)
-    whole = Joint(net, rows, y, arm > 0)
-    monkeypatch.setattr("amctk_effects.joint.STRETCH_ROWS", 64)
-    pieced = Joint(net, rows, y, arm > 0)
-    for name in ("effects", "errors", "variance_of_average"):
-        torch.testing.assert_close(getattr(pieced, name), getattr(whole, name))
-    assert (whole.effects - 1 - x[:, 1]).square().mean() < 0.1
+def test_a_randomized_trial_gets_intervals_as_narrow_as_least_squares():
+    x = confounded(300)[0]
+    arm, noise = np.arange(300) % 2, np.random.default_rng(1).normal(size=300)
+    low, high = AMCEffect().fit(x, 2 * x[:, 0] + arm + noise, treatment=arm).average_interval(0.95)
+    assert high - low == pytest.approx(2 * 1.96 * noise.std() * (4 / 300) ** 0.5, rel=0.25)
+
+
+def test_the_average_is_covered_where_the_fits_miss_much_of_the_confounding():
+    family = Studies(extremes=1)
+    tasks = family.broad_tasks(40, Size(150, 10, 1), Random(0))
+    with torch.no_grad():
+        assert AverageMiss()(Model.load("general-effects").procedure.solve(tasks), tasks).mean() < 0.2
 
 
 def test_it_removes_confounding_and_finds_who_benefits(fit):
@@ -185,7 +178,7 @@ def test_the_baselines_remove_linear_confounding(name):
 def test_init_starts_the_referee_on_a_ridgenet_that_stays_as_it_is(train):
     parent, child = (
         Model.load("general"),
-        Model.load(train("studies", "effectnet", init="general", batch_size=2, steps=1)),
+        Model.load(train("studies", "effectnet", init="general", steps=1)),
     )
     before, after = (model.procedure.architecture.state_dict() for model in (parent, child))
     assert all(torch.equal(before[name], after[name]) for name in before if name.startswith("network."))

@@ -149,7 +149,7 @@ class Problem(Signal):
     def default_loss(self) -> str:
         """The name of the loss that a run takes unless it is told another."""
         if self.distribution:
-            return "pinball"
+            return "effect-score" if self.average else "pinball"  # pinball would leave the average untrained
         if self.target == "mean" and (self.discrete or self.outcome == "count"):
             return "log-loss" if self.discrete else "poisson"
         return "mse"

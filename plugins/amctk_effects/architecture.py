@@ -8,8 +8,9 @@ from torch import Tensor
 
 from amctk import InputError, Problem, Recipe, Scope, Size, Symmetry
 from amctk_effects.candidates import Candidates
-from amctk_effects.referee import Referee, Verdict
+from amctk_effects.referee import Referee
 from amctk_effects.regression import Rows
+from amctk_effects.verdict import Verdict
 from amctk_ridgenet import Encoded, RidgeNet
 
 
@@ -65,7 +66,7 @@ class EffectNet(RidgeNet):
         self.requires_grad_(False)
         self.effects = Referee()
         self.scope = replace(EffectNet.scope, inputs=(*self.scope.inputs, "treatment"))
-        self.recipe = Recipe(batch_size=4, learning_rate=0.008, chunk_cells=1, test_points=64)
+        self.recipe = Recipe(batch_size=8, learning_rate=0.01, chunk_cells=1, test_points=64, gpu_batch_factor=1)
 
     def encode(  # type: ignore[override]
         self,
@@ -96,7 +97,7 @@ class EffectNet(RidgeNet):
         if treated.all() or not treated.any():
             raise InputError("Every row is in the same arm, so nothing can be said of the treatment's effect.")
         swapped = _is_the_larger_arm(rows, y, treated)
-        candidates = Candidates(self, self._regress, rows, y, treated ^ swapped)
+        candidates = Candidates(self._regress, rows, y, treated ^ swapped)
         return Judged(candidates, self.effects(candidates.evidence), -1.0 if swapped else 1.0)
 
     def _regress(self, x: Tensor, y: Tensor, weights: Tensor, categorical: Tensor) -> Encoded:

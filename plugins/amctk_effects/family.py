@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from amctk import Description, ModelFamily, Problem, Random, Scenario, Size, Symmetry, Tasks
@@ -22,13 +22,23 @@ from amctk_tabular import (
     standardized,
 )
 
-FORMS = {"zero": 0.08, "constant": 0.14, "sparse": 0.26, "complex": 0.28, "a curve of the baseline": 0.24}
+FORMS = {
+    "zero": 0.08,
+    "constant": 0.12,
+    "sparse": 0.22,
+    "complex": 0.22,
+    "a curve of the baseline": 0.22,
+    "the difference of unrelated arms": 0.14,
+}
 """Of the effect, each with its share of the broad prior."""
 RANDOMIZED, BINARY = 0.25, 0.18
 """Shares of the broad prior."""
 LEAST_CHANCE = 0.01
 """Of either arm, at any row. Without some overlap, no effect could be told from the baseline."""
 FEWEST_IN_ARM = 5
+CONFOUNDED = {"confounding": 1, "alignment": 1}
+HIDING = {"noise": -1, "sparsity": -1, "effect_size": 1, "interactions": 1, "roughness": 1, "rules": 1}
+"""Knobs, each with the way to turn it. What the fits miss of a complex outcome acts as unmeasured confounding."""
 UNDESCRIBED = ("form", "binary", "noise", "drift", "weighting", "kind", "contamination", "noisy_groups")
 
 
@@ -66,6 +76,10 @@ class Studies(ModelFamily):
     class Options(ModelFamily.Options):
         n: PositiveInt = 250
         """Rows in a study. The adversary plays at this size."""
+        extremes: float = Field(default=0.0, ge=0, le=1)
+        """The broad prior's share of studies near the `suspects`, whose intervals are the hardest to get right."""
+
+    options: Options
 
     def simulate(self, latents: Tensor, size: Size, random: Random) -> Tasks:
         knobs, quirks, own = _read(latents)
@@ -89,13 +103,23 @@ class Studies(ModelFamily):
         tasks = Tasks.from_rows(table.shown(random)[:, :rows], y, effect, noise_sd.flatten(), n, **inputs)
         return replace(tasks, average=effect[:, :n].mean(1))
 
+    def broad_latents(self, count: int, random: Random) -> Tensor:
+        """An extreme study has strong confounding that follows the outcome, and some traits that hide it."""
+        latents = super().broad_latents(count, random)
+        pushed = torch.zeros_like(latents)
+        for name, direction in CONFOUNDED.items():
+            pushed[:, _place(name)] = direction
+        for name, direction in HIDING.items():
+            pushed[:, _place(name)] = direction * random.chance(count, 1, of=0.5)
+        pushed = pushed * random.chance(count, 1, 1, of=self.options.extremes)
+        return torch.where(pushed != 0, pushed * (0.7 + latents.abs()), latents)
+
     def suspects(self) -> Tensor:
         """Strong confounding that follows the outcome, with little or much noise, and equal or unequal arms."""
-        place = [*Knobs._fields, *Quirks._fields, *StudyKnobs._fields].index
         latents = torch.zeros(4, *self.latent_shape)
-        latents[:, [place("confounding"), place("alignment"), place("effect_size"), place("interactions")]] = 2.5
-        latents[:, place("noise"), 0] = torch.tensor([-2.5, -2.5, 1.0, 1.0])
-        latents[:, place("unequal_arms"), 0] = torch.tensor([-2.5, 2.5, -2.5, 2.5])
+        latents[:, [_place(name) for name in (*CONFOUNDED, "effect_size", "interactions")]] = 2.5
+        latents[:, _place("noise"), 0] = torch.tensor([-2.5, -2.5, 1.0, 1.0])
+        latents[:, _place("unequal_arms"), 0] = torch.tensor([-2.5, 2.5, -2.5, 2.5])
         return latents
 
     def scenarios(self) -> Sequence[Scenario]:
@@ -112,6 +136,10 @@ class Studies(ModelFamily):
         design = "confounded" if own.confounding > RANDOMIZED else "randomized"
         traits = describe_knobs((own, knobs, quirks), leave_out=UNDESCRIBED)
         return Description(f"{design}, {outcome}, the effect is {list(FORMS)[int(_form_number(own))]}; {traits}")
+
+
+def _place(knob: str) -> int:
+    return [*Knobs._fields, *Quirks._fields, *StudyKnobs._fields].index(knob)
 
 
 def _read(latents: Tensor) -> tuple[Knobs, Quirks, StudyKnobs]:
@@ -140,16 +168,18 @@ def _arm_means(table: Table, own: StudyKnobs, baseline: Tensor, random: Random) 
     bend = random.uniform(*task, low=0.05) * random.signs(*task)
     curve = standardized((bend * baseline.clamp(-3, 3)).exp()) * random.signs(*task)
     size, level = (3.2 * own.effect_size - 2).exp(), random.normal(*task)
+    baseline, sparse = (5 * own.baseline_size - 0.25).clamp(0, 1) * baseline, few.draw_function(random)
     shapes = {
         "zero": -level.expand_as(baseline),
         "constant": 0 * baseline,
-        "sparse": few.draw_function(random),
+        "sparse": sparse,
         "complex": table.draw_function(random),
         "a curve of the baseline": curve,
+        "the difference of unrelated arms": sparse - baseline / size,
     }
-    chosen = _form_number(own).expand_as(baseline)
-    effect = size * (level + torch.cat([shapes[name] for name in FORMS], -1).gather(-1, chosen))
-    control = (5 * own.baseline_size - 0.25).clamp(0, 1) * baseline - effect * random.integers(*task, below=3) / 2
+    form = _form_number(own)
+    effect = size * (level + torch.cat([shapes[name] for name in FORMS], -1).gather(-1, form.expand_as(baseline)))
+    control = baseline - effect * (form < len(FORMS) - 1) * random.integers(*task, below=3) / 2
     return control, control + effect
 
 

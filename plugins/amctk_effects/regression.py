@@ -42,14 +42,17 @@ class Rows:
 class Regression:
     """Standardizes afresh, since one arm's rows are not centred as the whole study's are."""
 
-    def __init__(self, encode: Encode, rows: Rows, y: Float[Tensor, " n"]) -> None:
-        self.rows, self.y = rows, y
+    def __init__(
+        self, encode: Encode, rows: Rows, y: Float[Tensor, " n"], precisions: Tensor | float = 1.0
+    ) -> None:
+        """`precisions` are those of one observation in each row, with a mean of 1."""
+        self.rows, self.y, weights = rows, y, rows.weights * precisions
         centres, inverse_sds = _standardizing(rows.x)
         self._centres, self._inverse_sds = centres * ~rows.categorical, inverse_sds.where(~rows.categorical, 1.0)
         self._level, inverse_sd = _standardizing(y)
         self._sd = y.std(correction=0) * (inverse_sd > 0)
         standard = (y - self._level) * inverse_sd
-        self.encoded = encode(self._points(rows.x), standard[None], rows.weights[None], rows.categorical[None])
+        self.encoded = encode(self._points(rows.x), standard[None], weights[None], rows.categorical[None])
 
     def mean(self, x: Float[Tensor, "points p"]) -> Float[Tensor, " points"]:
         return self._level + self._sd * self.encoded.mean(self._points(x))[0]
@@ -77,8 +80,10 @@ class Regression:
     @cached_property
     def held_out(self) -> Float[Tensor, " n"]:
         """The mean at each row, as if that row had been left out."""
-        (places,), (means,) = self.encoded.held_out_means()
-        means = self._level + self._sd * means
+        (places,), (means,) = self.encoded.held_out_means(self.rows.weights[None])
+        # Without a row whose features are wild, a slope may be followed to it far beyond any outcome.
+        low, high = self.y.aminmax()
+        means = (self._level + self._sd * means).clamp(1.25 * low - 0.25 * high, 1.25 * high - 0.25 * low)
         if len(places) == len(self.y):
             return torch.empty_like(means).index_copy(0, places, means)
         # Among very many rows, none has much say in its own fit. The rest take the typical correction.
