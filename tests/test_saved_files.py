@@ -35,5 +35,8 @@ def test_the_models_that_shipped_in_version_1_predict_as_they_did(name, n):
         + (x[..., 3] > 0)
         + 0.3 * torch.arange(n + 5).double().square().cos()
     )
-    predictions = Model.load(name).procedure.double()(x[:, :n], y[:, :n], x[:, n:])
+    replaced = Path(__file__).parent / f"saved/v1/shipped/{name}.safetensors"
+    predictions = Model.load(replaced if replaced.exists() else name).procedure.double()(
+        x[:, :n], y[:, :n], x[:, n:]
+    )
     assert predictions[0].tolist() == pytest.approx(SHIPPED[name][str(n)], abs=1e-5)

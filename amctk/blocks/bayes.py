@@ -9,6 +9,8 @@ from torch import Tensor
 
 from amctk.interfaces import Estimate, Random, Size
 
+STEP, FINE_STEP = 0.3, 0.05
+
 
 class Dictionary(Protocol):
     """Functions of one feature, `shapes` of them for each feature, on a batch of random designs."""
@@ -31,19 +33,22 @@ def bayes_floor(
     groups: Tensor,
     random: Random,
     seconds: float,
+    first_weights: Tensor | None = None,
 ) -> Estimate:
     """The Bayes risk, or a little less, of the hardest prior found in about `seconds`.
 
     The mean is an intercept plus `slots` atoms, each times ± one of `amplitudes`, under N(0, 1) noise.
     Mirror ascent sets the weights of the amplitudes and of the `groups` (a label for each shape).
+    Given good `first_weights` for the shapes, it only adjusts them.
     The result comes from fresh draws, so that the ascent's luck does not inflate it.
     """
     started, count = time.monotonic(), 256 if slots * len(groups) < 100 else 64
-    members = groups.bincount()
-    logits = torch.zeros(len(members), len(amplitudes))
+    step, shapes = (STEP, torch.ones(len(groups))) if first_weights is None else (FINE_STEP, first_weights)
+    of_groups = groups.bincount(shapes)
+    logits = of_groups.log()[:, None].repeat(1, len(amplitudes))
 
     def draw_risks() -> tuple[Tensor, Tensor]:
-        weights = logits.flatten().softmax(0).view_as(logits)[groups] / members[groups, None]
+        weights = logits.flatten().softmax(0).view_as(logits)[groups] * (shapes / of_groups[groups])[:, None]
         sampler = _Sampler(
             draw_dictionary(count, random),
             size.n,
@@ -61,7 +66,7 @@ def bayes_floor(
         excess = (risks / risks.mean() - 1)[:, None].expand_as(cells)
         totals = torch.zeros(logits.numel()).index_add_(0, cells.flatten(), excess.flatten())
         expected = count * logits.flatten().softmax(0)
-        logits += 0.3 * (1.05 - done) * (totals / (expected + 4)).clamp(-2, 2).view_as(logits)
+        logits += step * (1.05 - done) * (totals / (expected + 4)).clamp(-2, 2).view_as(logits)
         average += done * expected
     if average.any():  # the steps are noisy, and the Bayes risk is concave in the weights
         logits = average.log().view_as(logits)

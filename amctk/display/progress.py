@@ -12,6 +12,8 @@ Advance = Callable[[float, str], None]
 """Takes the share of the work that is done, and a few words on how it is going."""
 
 _LINE_SECONDS = 10.0
+_SPEED_SECONDS = 600.0
+"""The time that is left goes by the speed over so long, since slow steps report seldom."""
 
 
 @contextmanager
@@ -26,7 +28,9 @@ def progress_bar(label: str, shown: bool, seconds: float | None = None) -> Itera
         TimeRemainingColumn(),
     )
     live = shown and console.is_terminal
-    with Progress(*columns, console=console, disable=not live, refresh_per_second=4) as bar:
+    with Progress(
+        *columns, console=console, disable=not live, refresh_per_second=4, speed_estimate_period=_SPEED_SECONDS
+    ) as bar:
         task, printed_at = bar.add_task("", total=1.0), time.monotonic()
 
         def advance(done: float, status: str) -> None:

@@ -35,4 +35,7 @@ def flam_floor(size: Size, sparsity: int, bound: float, kind: str, random: Rando
     from_edge = torch.minimum(knots, KNOTS - 1 - knots)
     groups = torch.bucketize(from_edge, torch.tensor([1, 3, 5, 7, 10, 14, 20, 40]))
     dictionary = partial(Steps, size, kind, size.p, knots)
-    return bayes_floor(dictionary, size, 1, torch.tensor([bound]), groups, random, seconds)
+    # Long ascents end near this Fréchet density, which peaks where about one row lies beyond the jump.
+    rows_beyond = (size.n * (from_edge + 0.5) / KNOTS).clamp_min(0.3)
+    weights = rows_beyond**-3 * (-1.5 / rows_beyond**2).exp()
+    return bayes_floor(dictionary, size, 1, torch.tensor([bound]), groups, random, seconds, weights)
