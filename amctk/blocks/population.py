@@ -70,7 +70,9 @@ class Population(nn.Module):
 
         distance = heat * random.log_uniform(count, 1, 1, low=CHILD_DISTANCE[0], high=CHILD_DISTANCE[1])
         children = self.latents[parents] + distance * self.spread * random.normal(count, *self.spread.shape)
-        explorers = region.around(self.latents[parents], count, random)
+        # The next worst case is as likely to lie beside a member that is nearly hard enough.
+        promising = self.merits.masked_fill(weights > 1 / size, -torch.inf).topk(count).indices
+        explorers = region.around(self.latents[torch.cat([parents, promising])], count, random)
         newcomers = torch.where(is_child[:, None, None], region.clip(children), explorers)
         self.latents[vacant] = torch.where(is_free[:, None, None], newcomers, self.latents[vacant])
         self.merits[vacant] = self.merits[vacant] * ~is_free

@@ -60,6 +60,17 @@ class SparseLinear(ModelFamily):
         ]
         return ball_latent(direction, random.pick(spans, [5, 3, 2], [count]))
 
+    def suspects(self) -> Tensor:
+        """Slopes three standard errors from zero, beside a few large ones that take up the rest of the bound."""
+        options = self.options
+        if self.published_map or options.sparsity == 1:
+            return super().suspects()
+        small = min(3 / options.n**0.5, options.bound / options.sparsity)
+        counts = torch.arange(1, options.sparsity)[:, None]
+        large = (options.bound - small * (options.sparsity - counts)) / counts
+        beta = torch.where(torch.arange(options.sparsity) < counts, large, small)
+        return ball_latent(beta[..., None], torch.ones(len(beta)))
+
     def scenarios(self) -> Sequence[Scenario]:
         options, scenarios = self.options, []
         as_published = (options.p, options.bound) == (10, 5)
