@@ -61,7 +61,7 @@ def row(problem, result, known, worst):
 
 if __name__ == "__main__":
     for mean, known in ((0.3, 0.012122), (None, 0.014430)):
-        result, rule = train("bounded-mean", 3000, {"gamma.mean": [mean, mean]} if mean else {})
+        result, rule = train("bounded-mean", 8000, {"gamma.mean": [mean, mean]} if mean else {})
         row(f"bounded-mean, Γ {mean}", result, known, f"{worst_coins(rule, mean):.5f}")
     for dim, bound, known in NORMAL_MEANS:
         result, rule = train("normal-mean", 1500 if dim == 1 else 1000, {"family.dim": dim, "family.bound": bound})
