@@ -16,9 +16,11 @@ BLOCK_ROWS = 1024
 KEPT_ROWS = 2048
 """The rows at which a solution can still be checked."""
 SKETCH_ROWS = 36_000
-"""Of a table with three times as many, so many rows get a first fit, and so many more stand for the rest."""
+"""Of a table with three times as many, so many rows get a first fit, and so many or more stand for the rest."""
 USUAL_SQUARE = 4.0
 """A row with a larger squared standardized value is likelier to be among those, as its flag or tail may be rare."""
+PULL_IMPORTANCE = 0.25
+"""So is one with a large error, by this much for each multiple of the median squared error."""
 
 Observe = Callable[[Data, Tensor], Observed]
 """The working outcomes of some rows, given an earlier fit to them."""
@@ -83,19 +85,21 @@ class Pass:
         The Gram matrix is most of the work, and an error in it leaves only that share of the first fit's error.
         """
         so_far = torch.cholesky_solve(self.moments, penalized_root(self.gram))
-        for_raw, sums, variances = self.columns.whitened(so_far, transposed=True).mT, data.y.new_zeros(()), []
-        for block, points, raw in self.walk(data, rows):
+        for_raw, sums = self.columns.whitened(so_far, transposed=True).mT, data.y.new_zeros(())
+        # Made in one piece, since small tensors that outlive each block would fragment the heap.
+        noise, errors = data.y.new_empty(2, len(data.y), len(rows))
+        for some, (block, points, raw) in zip(
+            (rows - rows[0]).split(BLOCK_ROWS), self.walk(data, rows), strict=True
+        ):
             observed = self._observed(block, points, raw)
-            residual = (observed.y - (for_raw @ raw).squeeze(1)) / observed.variances
-            sums = sums + torch.stack([residual, block.weights], 1) @ raw.mT
-            variances.append(observed.variances)
+            error = observed.y - (for_raw @ raw).squeeze(1)
+            sums = sums + torch.stack([error / observed.variances, block.weights], 1) @ raw.mT
+            noise[:, some], errors[:, some] = observed.variances.detach(), error.detach()
         slope, totals = self.columns.whitened(sums.mT).split(1, -1)
         self.moments, self.totals = self.moments + slope, self.totals + totals
 
-        noise, values = torch.cat(variances, 1), data.values[..., rows[0] :]
-        rarity = (torch.maximum(values.amax(1), -values.amin(1)).square() / USUAL_SQUARE).clamp_min(1)
-        importance = (rarity.square() / noise).detach().amax(0)
-        chances = _capped_chances(importance, SKETCH_ROWS)
+        importance = _importance(data.values[..., rows[0] :].detach(), errors, noise)
+        chances = (importance * SKETCH_ROWS / len(rows)).clamp_max(1)
         chosen = chances.cumsum(0).floor().diff(prepend=chances.new_zeros(1)).nonzero()[:, 0]
         for some, (block, _, raw) in zip(chosen.split(BLOCK_ROWS), self.walk(data, rows[chosen]), strict=True):
             at_rows = self.columns.whitened(raw)
@@ -103,9 +107,9 @@ class Pass:
             self._add(at_rows, Observed(fitted, noise[:, some] * chances[some], block.weights))
 
 
-def _capped_chances(importance: Tensor, count: int) -> Tensor:
-    """In proportion to `importance`, but at most 1, and adding up to about `count`."""
-    factor = count / importance.sum()
-    for _ in range(8):
-        factor = factor * count / (factor * importance).clamp_max(1).sum()
-    return (factor * importance).clamp_max(1)
+def _importance(values: Tensor, errors: Tensor, noise: Tensor) -> Tensor:
+    """(rows,), about 1 for a usual row. One that pulls hard on the step must resist it too, or it overshoots."""
+    rarity = (torch.maximum(values.amax(1), -values.amin(1)).square() / USUAL_SQUARE).clamp_min(1)
+    steady, pull = rarity.square() / noise, errors.square() / noise
+    usual_pull = pull.median(1, keepdim=True).values + 1e-300
+    return (steady / steady.mean(1, keepdim=True) + PULL_IMPORTANCE * pull / usual_pull).amax(0)
