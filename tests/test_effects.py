@@ -178,7 +178,7 @@ def test_the_baselines_remove_linear_confounding(name):
 def test_init_starts_the_referee_on_a_ridgenet_that_stays_as_it_is(train):
     parent, child = (
         Model.load("general"),
-        Model.load(train("studies", "effectnet", init="general", steps=1)),
+        Model.load(train("studies", "effectnet", init="general", batch_size=2, steps=1)),
     )
     before, after = (model.procedure.architecture.state_dict() for model in (parent, child))
     assert all(torch.equal(before[name], after[name]) for name in before if name.startswith("network."))

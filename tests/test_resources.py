@@ -14,14 +14,14 @@ from torch import nn
 import amctk
 from amctk import InputError, TrainingError
 from amctk.engine import loop
-from amctk.engine.chunks import FULL_CELLS, SHARE_OF_MEMORY, Footprints, gpu_batch_size
+from amctk.engine.chunks import SHARE_OF_MEMORY, Footprints, gpu_batch_size
 from amctk.engine.cluster import Cluster
 from amctk.engine.game import Game
 from amctk.engine.player import Player
 from amctk.engine.players import assemble
 from amctk.engine.settings import Optimizer, gather_settings
 from amctk.machine import memory
-from amctk.machine.devices import matmul_precision
+from amctk.machine.devices import GPU_CHUNK_CELLS, matmul_precision
 from amctk.registry import Registry
 from amctk_sparse_linear import SparseLinear
 
@@ -208,7 +208,7 @@ def test_a_sound_compiler_is_used_and_its_time_is_not_training_time(train, monke
     assert (result.steps, result.seconds) == (18, 17)
 
 
-@pytest.mark.parametrize(("n", "expected"), [(100, 256), (2000, FULL_CELLS // 20_000), (50_000, 16)])
+@pytest.mark.parametrize(("n", "expected"), [(100, 256), (2000, GPU_CHUNK_CELLS // 20_000), (50_000, 16)])
 def test_a_gpu_gets_a_batch_that_fills_it(n, expected):
     assert gpu_batch_size(amctk.Recipe(batch_size=16), SparseLinear(n=n, p=10)) == expected
 

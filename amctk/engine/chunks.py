@@ -7,19 +7,20 @@ import torch
 
 from amctk.interfaces import ModelFamily, NumpyFamily, Recipe
 from amctk.machine import memory
+from amctk.machine.devices import GPU_CHUNK_CELLS
 
 SHARE_OF_MEMORY = 0.35
 """The rest is for libraries' workspaces, fragmentation, and the largest sizes of a class."""
 CLASSES_PER_DOUBLING = 2
-FULL_CELLS, FULL_BATCH = 1_000_000, 4096
-"""A batch does not grow past this many cells of x, or this many data sets."""
+FULL_BATCH = 4096
+"""A batch does not grow past this many data sets, or past one chunk."""
 
 
 def gpu_batch_size(recipe: Recipe, family: ModelFamily) -> int:
     """A step launches as many operations whatever its batch. But NumPy simulates one data set at a time."""
     if isinstance(family, NumpyFamily):
         return recipe.batch_size
-    full = min(FULL_CELLS // max(family.size.n * family.size.p, 1), FULL_BATCH)
+    full = min(GPU_CHUNK_CELLS // max(family.size.n * family.size.p, 1), FULL_BATCH)
     return max(recipe.batch_size, min(recipe.gpu_batch_factor * recipe.batch_size, full))
 
 

@@ -45,8 +45,9 @@ class Player:
     def add_to_average(self, step: int, steps: int | None) -> None:
         """The players circle the game's solution and need not come to rest there, but their average does."""
         if share := share_in_average(self.settings, step, steps):
+            self.average = self.average or {name: value.clone() for name, value in self.named_parameters.items()}
             for name, parameter in self.named_parameters.items():
-                self.average.setdefault(name, parameter.clone()).lerp_(parameter, share)
+                self.average[name].lerp_(parameter, share)
 
     @torch.no_grad()
     def settle(self) -> None:

@@ -13,7 +13,7 @@ from amctk_effects.study import RARE_SHARE, TINY
 POINT_DOUBTS = {"apart": 0.25, "direct": 0.3, "average": 1.0, "disagreement": 1.0, "variety": 0.02, "overlap": 0.15}
 """The parts of the variance at a point, each with the factor that it starts from."""
 UNSEEN_FACTOR = 0.5
-"""A further part where an arm is rare. It is not learned, since made-up effects are kinder there than real ones."""
+"""A further part where an arm is rare. It is fixed, because the learned parts widen too little there."""
 
 
 @dataclass(frozen=True)

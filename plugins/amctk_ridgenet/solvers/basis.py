@@ -64,12 +64,14 @@ class Columns:
             self.nystrom = self.bases["kernels"] = Nystrom(kernels, design.some_rows(rows))
 
     def __call__(self, points: Points) -> Tensor:
-        return self._joined(points, [basis.columns(points) for basis in self.bases.values()])
+        return self.whitened(self.raw(points))
 
     def raw(self, points: Points) -> Tensor:
         """With the kernels' columns not yet whitened, which is most of their cost."""
         makers = (basis.raw if isinstance(basis, Nystrom) else basis.columns for basis in self.bases.values())
-        return self._joined(points, [make(points) for make in makers])
+        blocks = [torch.ones_like(points.values[:, :1]), *(make(points) for make in makers)]
+        self.widths = [block.shape[1] for block in blocks]
+        return torch.cat(blocks, 1)
 
     def whitened(self, raw: Tensor, transposed: bool = False) -> Tensor:
         """Turns raw columns into the usual ones. `transposed`, it turns coefficients into the raw columns' own."""
@@ -77,10 +79,6 @@ class Columns:
             return raw
         others, kernels = raw.tensor_split([-self.widths[-1]], 1)
         return torch.cat([others, (self.nystrom.whiten.mT if transposed else self.nystrom.whiten) @ kernels], 1)
-
-    def _joined(self, points: Points, blocks: list[Tensor]) -> Tensor:
-        self.widths = [1, *(block.shape[1] for block in blocks)]
-        return torch.cat([torch.ones_like(points.values[:, :1]), *blocks], 1)
 
 
 class BasisSolution(Solution):
